@@ -1,0 +1,152 @@
+//! How far an answer can be trusted, and why.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, EnumString, IntoStaticStr, VariantArray};
+
+/// The three kinds of answer, most trusted first.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Basis {
+    Exact,
+    Fallback,
+    Unknown,
+}
+
+/// Why an answer is not exact. The codes are public, and each doc line is shown to people as it stands.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    EnumMessage,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    /// The KV heads or the head size is missing, so the cache is priced at the full width.
+    HalfSpecified,
+    /// The architecture is one whose rules we do not know, so the cache is a guess.
+    UnknownFamily,
+    /// A dimension that the parameter count needs is missing, so the count is a guess.
+    ParamsGuessed,
+    /// The parameters that the shape implies disagree with the published files.
+    ParamsDisagree,
+    /// The repo is gated, so the shape is that of a public derivative of the same size.
+    BorrowedShape,
+    /// No file is published for this variant, so its size is computed from the shape.
+    ComputedWeights,
+    /// The context is longer than the model's native one.
+    BeyondNativeContext,
+    /// The layer count is missing.
+    NoLayerCount,
+    /// The embedding width is missing.
+    NoWidth,
+    /// The dimensions are beyond those of any real model.
+    AbsurdShape,
+    /// Nothing gives the size of the weights.
+    NoWeights,
+    /// There is no config.json and no GGUF file.
+    NoConfig,
+    /// The config or the header could not be parsed.
+    Unreadable,
+    /// A weight file is cut short, or a shard is missing.
+    IncompleteFiles,
+    /// The repo is gated, and no public derivative gives its shape.
+    Gated,
+    /// The Hub has disabled the repo.
+    Disabled,
+    /// The crawl has not read the repo yet.
+    NotRead,
+    /// This is not a text decoder.
+    NotADecoder,
+    /// This is an adapter, which needs a base model.
+    Adapter,
+    /// This is a vision or audio projector, which needs a language model.
+    Projector,
+    /// This is a draft head, which needs the model that it drafts for.
+    DraftHead,
+}
+
+impl Reason {
+    pub fn basis(self) -> Basis {
+        match self {
+            Self::HalfSpecified
+            | Self::UnknownFamily
+            | Self::ParamsGuessed
+            | Self::ParamsDisagree
+            | Self::BorrowedShape
+            | Self::ComputedWeights
+            | Self::BeyondNativeContext => Basis::Fallback,
+            _ => Basis::Unknown,
+        }
+    }
+
+    /// One plain sentence for people.
+    pub fn explanation(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
+}
+
+/// The reasons of one answer. Its basis follows from them, so the two cannot disagree.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Reasons(BTreeSet<Reason>);
+
+impl Reasons {
+    pub fn basis(&self) -> Basis {
+        self.iter().map(Reason::basis).max().unwrap_or(Basis::Exact)
+    }
+
+    /// A guessed cache may withhold a promise, but never refuses a model.
+    pub fn cache_is_guessed(&self) -> bool {
+        self.contains(Reason::HalfSpecified) || self.contains(Reason::UnknownFamily)
+    }
+
+    pub fn add(&mut self, reason: Reason) {
+        self.0.insert(reason);
+    }
+
+    pub fn contains(&self, reason: Reason) -> bool {
+        self.0.contains(&reason)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Reason> + '_ {
+        self.0.iter().copied()
+    }
+}
+
+impl FromIterator<Reason> for Reasons {
+    fn from_iter<I: IntoIterator<Item = Reason>>(reasons: I) -> Self {
+        Self(reasons.into_iter().collect())
+    }
+}

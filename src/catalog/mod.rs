@@ -1,0 +1,1 @@
+//! The catalog folder: the crawl's store and the tables that people edit.

@@ -1,0 +1,79 @@
+//! What was seen of a repo. Evidence holds no conclusions, so a better formula needs no new crawl.
+
+use serde::{Deserialize, Serialize};
+
+use crate::formats::gguf::GgufHeader;
+
+/// What the Hub says about a repo, apart from its files.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    pub repo: String,
+    /// The commit that the files were read at.
+    pub sha: Option<String>,
+    pub downloads: Option<u64>,
+    pub likes: Option<u64>,
+    pub pipeline_tag: Option<String>,
+    pub license: Option<String>,
+    /// The uploader's claim, with how the repo relates to it: quantized, finetune, merge or adapter.
+    pub base_model: Option<String>,
+    pub base_relation: Option<String>,
+    pub gated: bool,
+    pub private: bool,
+    /// ISO 8601, as the Hub gives them.
+    pub created_at: Option<String>,
+    pub modified_at: Option<String>,
+}
+
+/// How the last read of a repo went.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    /// Read at the listed commit.
+    Ok,
+    /// Read at an earlier commit; the newer one has not been read yet.
+    Stale,
+    /// Listed, but not read yet.
+    Pending,
+    /// Never read: the Hub failed or asked us to come back later.
+    Failed,
+    /// File sizes are known, but the files may not be read.
+    Gated,
+    Disabled,
+    /// Named by the job, but the Hub does not have it.
+    NotFound,
+    /// Past a stated limit.
+    Refused,
+}
+
+/// Names a [`Content`] in its store. Equal contents share it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ContentId(pub i64);
+
+/// What is kept of one file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Content {
+    /// A small JSON file, as published.
+    Document(Vec<u8>),
+    Gguf(GgufHeader),
+    /// The file arrived whole but is not what its name says, or is past a limit. Holds the cause.
+    Damaged(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RepoFile {
+    pub path: String,
+    pub size: u64,
+    /// Absent where only the size was wanted, or the file may not be read.
+    pub content: Option<ContentId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Evidence {
+    pub listing: Listing,
+    pub status: Status,
+    /// The cause, where the status is not `Ok`.
+    pub detail: Option<String>,
+    /// The files that [`crate::formats::files::wanted`] names, by path.
+    pub files: Vec<RepoFile>,
+}

@@ -1,0 +1,5 @@
+//! GGUF headers.
+
+mod header;
+
+pub use header::{GgufHeader, GgufTensor, GgufValue};

@@ -1,0 +1,4 @@
+//! Parsers: bytes in, values out.
+
+pub mod files;
+pub mod gguf;

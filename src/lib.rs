@@ -1,0 +1,12 @@
+//! Does this model fit on this GPU, at what context, how fast?
+
+pub mod basis;
+pub mod estimate;
+pub mod evidence;
+pub mod formats;
+pub mod shape;
+pub mod variant;
+pub mod weights;
+
+#[cfg(feature = "pipeline")]
+pub mod catalog;

@@ -1,0 +1,9 @@
+//! One description of a model, whether it came from config.json, GGUF or a user's CSV row.
+
+mod layer;
+mod record;
+mod tensor;
+
+pub use layer::{Attention, Cache, Dim, Experts, Indexer, Layer, Recurrent, RecurrentKind, Span};
+pub use record::{Shape, ShapeRecord};
+pub use tensor::{Role, Tensor};

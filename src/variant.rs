@@ -1,0 +1,94 @@
+//! One loadable set of files.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::basis::{Reason, Reasons};
+use crate::shape::ShapeRecord;
+use crate::weights::Weights;
+
+/// How weights are stored, which decides the engines and devices that load them.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Format {
+    Gguf,
+    F32,
+    F16,
+    Bf16,
+    Fp8,
+    /// FP8 as ModelOpt and FBGEMM write it, which needs newer cards.
+    Fp8Modelopt,
+    Int8,
+    Int4,
+    Awq,
+    Gptq,
+    Nvfp4,
+    Mxfp4,
+    Bitsandbytes,
+    Mlx,
+    Ternary,
+    /// A quantization that none of our engines loads, such as EXL2.
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct VariantFile {
+    /// Path in the repo.
+    pub path: String,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Variant {
+    /// A label that is unique in its model, never a source of facts.
+    pub name: String,
+    pub format: Format,
+    /// Empty where the weights are computed.
+    pub files: Vec<VariantFile>,
+    /// A GGUF repo may hold several models, so each variant has its own.
+    pub record: Arc<ShapeRecord>,
+    /// Absent where nothing gives their size.
+    pub weights: Option<Arc<Weights>>,
+}
+
+impl Variant {
+    pub fn is_computed(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// The size of the files, or the computed size.
+    pub fn weight_bytes(&self) -> Option<u64> {
+        if self.is_computed() {
+            self.weights.as_ref().map(|weights| weights.total)
+        } else {
+            Some(self.files.iter().map(|file| file.bytes).fold(0, u64::saturating_add))
+        }
+    }
+
+    pub fn reasons(&self) -> Reasons {
+        let mut reasons = self.record.reasons.clone();
+        match (&self.record.shape, &self.weights) {
+            (None, _) => {}
+            (_, None) => reasons.add(Reason::NoWeights),
+            _ if self.is_computed() => reasons.add(Reason::ComputedWeights),
+            _ => {}
+        }
+        reasons
+    }
+}

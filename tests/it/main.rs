@@ -1,0 +1,1 @@
+//! The one integration-test binary, since each one links polars.
