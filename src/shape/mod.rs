@@ -1,5 +1,6 @@
 //! One description of a model, whether it came from config.json, GGUF or a user's CSV row.
 
+pub mod gguf;
 mod layer;
 mod record;
 mod tensor;
