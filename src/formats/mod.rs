@@ -1,4 +1,5 @@
 //! Parsers: bytes in, values out.
 
+pub mod config;
 pub mod files;
 pub mod gguf;
