@@ -1,10 +1,12 @@
 //! Does this model fit on this GPU, at what context, how fast?
 
 pub mod basis;
+pub mod device;
 pub mod estimate;
 pub mod evidence;
 pub mod formats;
 pub mod shape;
+pub mod suggest;
 pub mod variant;
 pub mod weights;
 

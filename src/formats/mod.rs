@@ -3,3 +3,4 @@
 pub mod config;
 pub mod files;
 pub mod gguf;
+pub mod sheet;

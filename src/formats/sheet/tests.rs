@@ -1,0 +1,51 @@
+use serde::Deserialize;
+
+use super::rows;
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Card {
+    id: String,
+    memory_gib: f64,
+    year: Option<u64>,
+}
+
+fn read(bytes: &[u8]) -> Result<Vec<Card>, String> {
+    Ok(rows(bytes).map_err(|error| error.to_string())?.into_iter().map(|line| line.row).collect())
+}
+
+#[test]
+fn untidy_files_read_as_the_clean_one() {
+    let expected = [Card { id: "é".into(), memory_gib: 1234.5, year: Some(2024) }];
+    let utf16: Vec<u8> =
+        "\u{feff}id\tmemory_gib\tyear\né\t1234.5\t2024".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(&utf16).unwrap(), expected);
+    for text in [
+        "id,memory_gib,year\né,1234.5,2024\n",
+        "\u{feff}ID;Memory GiB;Year\r\né;1234,5;2024\r\n",
+        "sep=;\nid;memory_gib;year\né;1.234,5;2024",
+        "My cards,,\n,,\n\nyear, id ,memory_gib,\n\n2024.0, é ,\"1,234.5\",\n,,,\n",
+        ",id,memory_gib,year\n0,é,1234.5,2024\n# a note\n,id,memory_gib,year\n",
+    ] {
+        assert_eq!(read(text.as_bytes()).as_deref(), Ok(&expected[..]), "{text}");
+    }
+}
+
+#[test]
+fn ambiguous_and_wrong_files_name_the_line_and_cause() {
+    for (text, message) in [
+        (&b"id,memory_gib\n\na,\"1,008\""[..], "line 3: `1,008` in column `memory_gib` may be thousands"),
+        (b"id;memory_gib\r\na;1.008", "line 2: `1.008` in column `memory_gib` may be thousands"),
+        (b"id,memory_gib\na,1.2.3", "is not a number"),
+        (b"id,memory_gib\na,23,5", "line 2: 3 cells, but the header has 2"),
+        (b"id,memory_gib,year\na,2024", "line 2: 2 cells, but the header has 3"),
+        (b"id,memory_gb\na,1", "unknown column `memory_gb`; did you mean `memory_gib`?"),
+        (b"id,memory_gib,ID\na,1,b", "`id` appears twice"),
+        (b"id,memory_gib,year\na,1,20.5", "not a whole number"),
+        (b"id,memory_gib\na,", "line 2: no value for `memory_gib`"),
+        (b"a,1", "no header row"),
+        (b"id,memory_gib\n\xe9,1", "save it as"),
+    ] {
+        let error = read(text).unwrap_err();
+        assert!(error.contains(message), "{error}");
+    }
+}
