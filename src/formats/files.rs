@@ -8,6 +8,13 @@ pub const SAFETENSORS_INDEX: &str = "model.safetensors.index.json";
 /// Where a quantizer declares itself when config.json does not.
 pub const QUANTIZATION_CONFIGS: [&str; 3] = ["hf_quant_config.json", "quantize_config.json", "quant_config.json"];
 
+pub const LFS_POINTER: &str = "a Git LFS pointer, not the file that it points to (`git lfs pull` fetches that)";
+
+/// Whether a file that begins so is what git leaves in the place of a large one.
+pub fn is_lfs_pointer(start: &[u8]) -> bool {
+    start.starts_with(b"version ")
+}
+
 /// What is worth knowing about a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Want {

@@ -3,4 +3,5 @@
 pub mod config;
 pub mod files;
 pub mod gguf;
+pub mod safetensors;
 pub mod sheet;

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The one tokenizer key that is kept, as [`GgufValue::Skipped`]: its length is the size of the vocabulary.
+pub const VOCABULARY_KEY: &str = "tokenizer.ggml.tokens";
+
 /// A header without its tokenizer text and its free-form labels, so that re-uploads of one file give equal values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct GgufHeader {
@@ -18,7 +21,7 @@ pub enum GgufValue {
     Float(f64),
     Text(String),
     List(Vec<GgufValue>),
-    /// The length of an array too long to keep, such as the vocabulary.
+    /// The length of an array of strings, such as the vocabulary, or of one too long to keep.
     Skipped(u64),
 }
 
