@@ -4,6 +4,7 @@ pub mod basis;
 pub mod device;
 pub mod estimate;
 pub mod evidence;
+pub mod fit;
 pub mod formats;
 pub mod shape;
 pub mod suggest;
@@ -12,3 +13,5 @@ pub mod weights;
 
 #[cfg(feature = "pipeline")]
 pub mod catalog;
+#[cfg(feature = "pipeline")]
+pub mod matrix;

@@ -1,0 +1,58 @@
+//! One question about one variant: does it fit, and if not, what would?
+
+mod advice;
+mod answer;
+
+pub use advice::{Advice, Change};
+pub use answer::{Answer, Card};
+
+use crate::device::Device;
+use crate::estimate::{Constants, Estimator, NoEstimate, Platform, Settings};
+use crate::variant::Variant;
+
+/// The context of a question that names none, unless the model's native one is shorter.
+const USUAL_CONTEXT: u64 = 8192;
+/// The numbers of cards that are tried when one is not enough.
+pub const CARD_COUNTS: [u64; 8] = [2, 3, 4, 5, 6, 7, 8, 16];
+
+#[derive(Debug, Clone)]
+pub struct Question<'a> {
+    pub variant: &'a Variant,
+    pub settings: Settings,
+    /// Tokens a sequence.
+    pub context: u64,
+    /// Without one, the platform is discrete CUDA and there is no verdict.
+    pub device: Option<&'a Device>,
+    pub constants: &'a Constants,
+}
+
+impl<'a> Question<'a> {
+    /// With the built-in constants, at the usual context, on no device.
+    pub fn new(variant: &'a Variant, settings: Settings) -> Self {
+        Self { variant, settings, context: usual_context(variant), device: None, constants: Constants::builtin() }
+    }
+
+    pub fn platform(&self) -> Platform {
+        self.device.map_or_else(Platform::default, |device| device.platform)
+    }
+
+    fn estimator(&self) -> Result<Estimator<'_>, NoEstimate> {
+        Estimator::new(self.variant, &self.settings, self.platform(), self.constants)
+    }
+
+    /// Whether the high end is known to stay within the device's usable memory.
+    pub fn has_headroom(&self) -> bool {
+        let fits = |device: &Device| self.estimator().is_ok_and(|it| it.has_headroom(self.context, device.usable()));
+        self.device.is_some_and(fits)
+    }
+
+    fn with(&self, change: impl FnOnce(&mut Settings)) -> Self {
+        let mut changed = self.clone();
+        change(&mut changed.settings);
+        changed
+    }
+}
+
+pub fn usual_context(variant: &Variant) -> u64 {
+    variant.record.native_context.map_or(USUAL_CONTEXT, |native| native.min(USUAL_CONTEXT))
+}

@@ -1,0 +1,173 @@
+//! All the estimates of one variant. Variants of equal shape and weights share them.
+
+use itertools::Itertools;
+
+use super::{Axes, Profile};
+use crate::device::Device;
+use crate::estimate::engines::{loads, offload_steps, runs_on};
+use crate::estimate::speed::{Decode, Work};
+use crate::estimate::support::supported;
+use crate::estimate::{Constants, Engine, Estimate, Estimator, NoEstimate, Platform, Settings};
+use crate::fit::{CARD_COUNTS, usual_context};
+use crate::variant::Variant;
+
+/// The numbers of cards that [`Need::split_high`] is given for.
+pub const SPLITS: [u64; 3] = [2, 4, 8];
+/// Offload is priced for these quarters of the layers.
+const OFFLOAD_QUARTERS: [u64; 4] = [1, 2, 3, 4];
+
+#[derive(Debug, Clone, Default)]
+pub struct Priced {
+    /// By profile, then platform. Only where the engine loads the format and runs on the platform.
+    pub runs: Vec<Run>,
+}
+
+/// A variant under one profile on one platform.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub profile: Profile,
+    pub platform: Platform,
+    /// By rising context.
+    pub needs: Vec<Need>,
+    /// What the cards needed and the speeds of the `limits` table are for: [`usual_context`].
+    pub usual: Need,
+    /// One for each of the platform's devices, in the order of [`Axes::devices`].
+    pub limits: Vec<Limit>,
+    /// For llama.cpp's default profile on discrete platforms; by context.
+    pub offload: Vec<Offload>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Need {
+    pub context: u64,
+    /// Absent, like all that follows, where the basis is unknown.
+    pub estimate: Option<Estimate>,
+    pub work: Option<Work>,
+    /// The high end of the fullest card, for each of [`SPLITS`] that the engine can make.
+    pub split_high: [Option<u64>; 3],
+    /// What one more sequence of this context adds to the high end.
+    pub sequence_bytes: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limit {
+    pub max_context: Option<u32>,
+    /// The fewest cards with headroom at the usual context; absent if 16 are not enough.
+    pub cards_needed: Option<u8>,
+    pub supported: Option<bool>,
+}
+
+/// Either fewer layers on the card, or some layers' experts on the host.
+#[derive(Debug, Clone, Copy)]
+pub struct Offload {
+    pub context: u64,
+    pub gpu_layers: Option<u64>,
+    pub cpu_moe_layers: Option<u64>,
+    pub estimate: Estimate,
+    pub work: Work,
+}
+
+impl Priced {
+    pub fn new(variant: &Variant, axes: &Axes, constants: &Constants) -> Self {
+        let contexts = axes.ladder.contexts(&variant.record);
+        let profiles = axes.profiles.iter().filter(|profile| loads(profile.engine, variant.format));
+        let runs = profiles.cartesian_product(&axes.devices).filter_map(|(&profile, (&platform, devices))| {
+            let pricer = Pricer { variant, profile, platform, constants, contexts: &contexts };
+            runs_on(profile.engine, platform).then(|| pricer.run(devices))?
+        });
+        Self { runs: runs.collect() }
+    }
+}
+
+struct Pricer<'a> {
+    variant: &'a Variant,
+    profile: Profile,
+    platform: Platform,
+    constants: &'a Constants,
+    contexts: &'a [u64],
+}
+
+impl Pricer<'_> {
+    fn estimator<'s>(&'s self, settings: &'s Settings) -> Result<Estimator<'s>, NoEstimate> {
+        Estimator::new(self.variant, settings, self.platform, self.constants)
+    }
+
+    /// Absent where the engine refuses the profile's settings for this model.
+    fn run(&self, devices: &[Device]) -> Option<Run> {
+        let settings = self.profile.settings();
+        let estimator = match self.estimator(&settings) {
+            Err(NoEstimate::Refused(_)) => return None,
+            known => known.ok(),
+        };
+        let decode = estimator.as_ref().map(|_| Decode::new(self.variant, &settings, self.platform, self.constants));
+        let split_settings = CARD_COUNTS.map(|gpus| Settings { gpus, ..settings.clone() });
+        let splits =
+            split_settings.iter().filter_map(|split| Some((split.gpus, self.estimator(split).ok()?))).collect_vec();
+        let sequence_settings = [1, 2].map(|count| Settings { sequences: Some(count), ..settings.clone() });
+        let [one, two] = sequence_settings.each_ref().map(|settings| self.estimator(settings).ok());
+
+        let need = |context| {
+            let high = |estimator: &Estimator| estimator.at(context).fullest.high;
+            let split = |cards| splits.iter().find(|(gpus, _)| *gpus == cards).map(|(_, split)| high(split));
+            Need {
+                context,
+                estimate: estimator.as_ref().map(|estimator| estimator.at(context)),
+                work: decode.as_ref().map(|decode| decode.at(context)),
+                split_high: SPLITS.map(split),
+                sequence_bytes: one.as_ref().zip(two.as_ref()).map(|(one, two)| high(two).saturating_sub(high(one))),
+            }
+        };
+        let usual = need(usual_context(self.variant));
+        let whole = usual.estimate.map(|estimate| (1, estimate.fullest.high));
+        let split_highs = splits.iter().map(|(gpus, split)| (*gpus, split.at(usual.context).fullest.high));
+        Some(Run {
+            profile: self.profile,
+            platform: self.platform,
+            needs: self.contexts.iter().copied().map(need).collect(),
+            usual,
+            limits: self.limits(devices, estimator.as_ref(), &whole.into_iter().chain(split_highs).collect_vec()),
+            offload: self.offload(&settings),
+        })
+    }
+
+    fn limits(&self, devices: &[Device], estimator: Option<&Estimator>, high_by_cards: &[(u64, u64)]) -> Vec<Limit> {
+        // Hundreds of devices come in a few dozen sizes, and the search is the costly part.
+        let mut searched = std::collections::BTreeMap::new();
+        let limit = |device: &Device| {
+            let usable = device.usable();
+            let max_context = *searched.entry(usable).or_insert_with(|| estimator.map(|it| it.max_context(usable)));
+            Limit {
+                max_context: max_context.map(|context| context.try_into().unwrap_or(u32::MAX)),
+                cards_needed: high_by_cards.iter().find(|(_, high)| *high <= usable).map(|(cards, _)| *cards as u8),
+                supported: supported(self.profile.engine, self.variant.format, self.platform, device.target.as_deref()),
+            }
+        };
+        devices.iter().map(limit).collect()
+    }
+
+    fn offload(&self, settings: &Settings) -> Vec<Offload> {
+        if self.profile.engine != Engine::LlamaCpp || self.profile.cache_type != Default::default() {
+            return Vec::new();
+        }
+        let (layers, moe_layers) = offload_steps(self.variant);
+        let quarters =
+            |all: u64| OFFLOAD_QUARTERS.map(|quarter| all * quarter / 4).into_iter().filter(|n| *n > 0).dedup();
+        let experts_on_host = quarters(moe_layers).map(|count| (None, Some(count)));
+        let layers_on_card = quarters(layers).filter(|count| *count < layers).map(|count| (Some(layers - count), None));
+        let mut rows = Vec::new();
+        for (gpu_layers, cpu_moe_layers) in experts_on_host.chain(layers_on_card) {
+            let settings = Settings { gpu_layers, cpu_moe_layers: cpu_moe_layers.unwrap_or(0), ..settings.clone() };
+            let Ok(estimator) = self.estimator(&settings) else { continue };
+            let decode = Decode::new(self.variant, &settings, self.platform, self.constants);
+            rows.extend(self.contexts.iter().map(|&context| Offload {
+                context,
+                gpu_layers,
+                cpu_moe_layers,
+                estimate: estimator.at(context),
+                work: decode.at(context),
+            }));
+        }
+        rows.sort_by_key(|row| row.context);
+        rows
+    }
+}
