@@ -8,6 +8,7 @@ pub mod fit;
 pub mod formats;
 pub mod shape;
 pub mod suggest;
+pub mod table;
 pub mod variant;
 pub mod weights;
 
@@ -15,3 +16,5 @@ pub mod weights;
 pub mod catalog;
 #[cfg(feature = "pipeline")]
 pub mod matrix;
+#[cfg(feature = "pipeline")]
+pub mod publish;

@@ -1,0 +1,3 @@
+//! Writing the outputs.
+
+pub mod tables;

@@ -1,0 +1,130 @@
+//! The tables that cover the most downloaded models.
+
+use std::sync::Arc;
+
+use crate::basis::Basis;
+use crate::estimate::{Platform, Verdict};
+use crate::table::table;
+
+table! {
+    /// One row for each variant, profile, platform and context, on one card. The six terms add up to `high_bytes`.
+    /// Sizes are null where the basis is unknown.
+    pub struct NeedRow in "needs" {
+        /// Joins `models`.
+        repo: Arc<str>,
+        /// With `repo`, joins `variants`.
+        variant: Arc<str>,
+        /// Joins `profiles`.
+        profile: &'static str,
+        /// Joins `devices`.
+        platform: Platform,
+        /// Tokens a sequence.
+        context: u32,
+        /// `exact`, `fallback` or `unknown`.
+        basis: Basis,
+        /// The weights that reach the card.
+        weights_bytes: Option<u64>,
+        /// Keys, values, latents and indexer keys.
+        kv_cache_bytes: Option<u64>,
+        /// Recurrent state.
+        state_bytes: Option<u64>,
+        /// The compute buffer, or activations and graphs.
+        compute_bytes: Option<u64>,
+        /// The runtime's own context, at its largest.
+        reserve_bytes: Option<u64>,
+        /// Pools that grow during a run, the doubt in `compute_bytes`, and the 15% rise of a fallback.
+        margin_bytes: Option<u64>,
+        /// The total if all goes well.
+        low_bytes: Option<u64>,
+        /// The total to plan for.
+        high_bytes: Option<u64>,
+        /// The least usable memory for `comfortable`.
+        comfortable_from_bytes: Option<u64>,
+        /// The least usable memory for `fits`.
+        fits_from_bytes: Option<u64>,
+        /// The least usable memory for `tight`. From `low_bytes` up to here the verdict is `unknown`.
+        tight_from_bytes: Option<u64>,
+        /// What stays in system RAM.
+        host_bytes: Option<u64>,
+        /// What a second sequence of this context adds to the high end.
+        sequence_bytes: Option<u64>,
+        /// The high end of the fullest of two cards; null if the engine has no such split.
+        high_2_cards_bytes: Option<u64>,
+        /// The same of four cards.
+        high_4_cards_bytes: Option<u64>,
+        /// The same of eight cards.
+        high_8_cards_bytes: Option<u64>,
+    }
+
+    /// One row for each variant, profile and device.
+    pub struct LimitRow in "limits" {
+        /// Joins `models`.
+        repo: Arc<str>,
+        /// With `repo`, joins `variants`.
+        variant: Arc<str>,
+        /// Joins `profiles`.
+        profile: &'static str,
+        /// `exact`, `fallback` or `unknown`.
+        basis: Basis,
+        /// The context of `cards_needed` and of the speeds: 8,192 tokens, or the native one if that is shorter.
+        context: u32,
+        /// Joins `devices`.
+        device: Arc<str>,
+        /// The longest context with headroom on one card, up to the native one; 0 if there is none.
+        max_context: Option<u32>,
+        /// The fewest cards with headroom, out of 1 to 8 and 16; null if none of these is enough.
+        cards_needed: Option<u8>,
+        /// Whether the engine runs this format on this device, whatever the memory; null if we do not know.
+        supported: Option<bool>,
+        /// The low end of the decode speed on one card, in whole tokens; null where it won't fit.
+        tokens_per_s_low: Option<u32>,
+        /// The typical decode speed.
+        tokens_per_s: Option<u32>,
+        /// The high end.
+        tokens_per_s_high: Option<u32>,
+    }
+
+    /// One row for each GGUF variant, context and step of offload, for llama.cpp on one CUDA card.
+    pub struct OffloadRow in "offload" {
+        /// Joins `models`.
+        repo: Arc<str>,
+        /// With `repo`, joins `variants`.
+        variant: Arc<str>,
+        /// Tokens a sequence.
+        context: u32,
+        /// `--gpu-layers`; null is all.
+        gpu_layers: Option<u64>,
+        /// `--n-cpu-moe`; null is none.
+        n_cpu_moe: Option<u64>,
+        /// `exact` or `fallback`.
+        basis: Basis,
+        /// The card's total if all goes well.
+        low_bytes: u64,
+        /// The card's total to plan for.
+        high_bytes: u64,
+        /// The system RAM that it takes.
+        host_bytes: u64,
+    }
+
+    /// One row for each variant, profile, context and device, on one card.
+    pub struct FitRow in "fit" {
+        /// Joins `models`.
+        repo: Arc<str>,
+        /// With `repo`, joins `variants`.
+        variant: Arc<str>,
+        /// Joins `profiles`.
+        profile: &'static str,
+        /// `exact`, `fallback` or `unknown`.
+        basis: Basis,
+        /// Tokens a sequence.
+        context: u32,
+        /// Joins `devices`.
+        device: Arc<str>,
+        /// `comfortable`, `fits`, `tight`, `wont_fit` or `unknown`.
+        verdict: Verdict,
+        /// Usable memory less the high end, rounded down.
+        headroom_mib: Option<i32>,
+        /// The typical decode speed with the context full, in whole tokens; null where it won't fit.
+        tokens_per_s: Option<u32>,
+    }
+}

@@ -1,0 +1,127 @@
+//! Declaring a published table once. Its Parquet schema, CSV header, JSON Schema and dictionary all follow.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::basis::Basis;
+use crate::estimate::{CacheType, Engine, Platform, Verdict};
+use crate::variant::Format;
+
+/// Integers are signed in every file, since not all readers have unsigned ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Text,
+    Date,
+    Int32,
+    Int64,
+    Float,
+    Bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Column {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub kind: Kind,
+    pub nullable: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cell<'a> {
+    Null,
+    Text(&'a str),
+    Integer(i64),
+    Float(f64),
+    Bool(bool),
+}
+
+/// A row type, made by [`table!`].
+pub trait Table: Serialize + JsonSchema {
+    const NAME: &'static str;
+    const DOC: &'static str;
+    const COLUMNS: &'static [Column];
+
+    /// In the order of the columns.
+    fn cells(&self) -> impl IntoIterator<Item = Cell<'_>>;
+}
+
+/// A type that a column can have.
+pub trait Field {
+    const KIND: Kind;
+    const NULLABLE: bool = false;
+
+    fn cell(&self) -> Cell<'_>;
+}
+
+/// A date as YYYY-MM-DD.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Day(pub String);
+
+impl<T: Field> Field for Option<T> {
+    const KIND: Kind = T::KIND;
+    const NULLABLE: bool = true;
+
+    fn cell(&self) -> Cell<'_> {
+        self.as_ref().map_or(Cell::Null, T::cell)
+    }
+}
+
+macro_rules! fields {
+    ($($($type:ty),+ => $kind:ident, |$value:ident| $cell:expr;)*) => {$($(
+        impl Field for $type {
+            const KIND: Kind = Kind::$kind;
+
+            fn cell(&self) -> Cell<'_> {
+                let $value = self;
+                $cell
+            }
+        }
+    )+)*};
+}
+
+fields! {
+    String, Arc<str>, &'static str => Text, |text| Cell::Text(text);
+    Basis, CacheType, Engine, Format, Platform, Verdict => Text, |name| Cell::Text(name.into());
+    Day => Date, |day| Cell::Text(&day.0);
+    u8, u16, u32, i32 => Int32, |number| Cell::Integer((*number).into());
+    u64 => Int64, |number| Cell::Integer((*number).try_into().unwrap_or(i64::MAX));
+    f64 => Float, |number| Cell::Float(*number);
+    bool => Bool, |flag| Cell::Bool(*flag);
+}
+
+/// Declares a row struct and its [`Table`]. The doc comments are the data dictionary.
+macro_rules! table {
+    ($(
+        $(#[doc = $table_doc:literal])+
+        pub struct $row:ident in $name:literal {
+            $($(#[doc = $doc:literal])+ $column:ident: $type:ty,)+
+        }
+    )+) => {$(
+        $(#[doc = $table_doc])+
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, schemars::JsonSchema)]
+        pub struct $row {
+            $($(#[doc = $doc])+ pub $column: $type,)+
+        }
+
+        impl $crate::table::Table for $row {
+            const NAME: &'static str = $name;
+            const DOC: &'static str = concat!($($table_doc),+).trim_ascii();
+            const COLUMNS: &'static [$crate::table::Column] = &[$($crate::table::Column {
+                name: stringify!($column),
+                doc: concat!($($doc),+).trim_ascii(),
+                kind: <$type as $crate::table::Field>::KIND,
+                nullable: <$type as $crate::table::Field>::NULLABLE,
+            }),+];
+
+            fn cells(&self) -> impl IntoIterator<Item = $crate::table::Cell<'_>> {
+                [$($crate::table::Field::cell(&self.$column)),+]
+            }
+        }
+    )+};
+}
+
+pub(crate) use table;
