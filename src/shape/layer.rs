@@ -28,10 +28,27 @@ pub struct Layer {
     /// Some layers have both attention and a recurrent mixer, and some neither.
     pub attention: Option<Attention>,
     pub recurrent: Option<Recurrent>,
+    /// What else a sequence keeps here, whatever its length: a compressor's unfinished group, a short convolution.
+    pub tail_bytes: u64,
     /// Width of the dense feed-forward; 0 without one.
     pub feed_forward: u64,
     pub experts: Option<Experts>,
     pub tensors: Vec<Tensor>,
+}
+
+impl Layer {
+    /// The most elements that one token adds to the cache.
+    pub(super) fn elements_a_token(&self) -> u64 {
+        let indexed = |attention: Attention| attention.indexer.map_or(0, |indexer| indexer.key.get());
+        self.attention.map_or(0, |attention| attention.cache.elements().saturating_add(indexed(attention)))
+    }
+
+    /// The most elements that one sequence keeps whatever its length.
+    pub(super) fn state_elements(&self) -> u64 {
+        let mixer =
+            |mixer: Recurrent| mixer.conv_channels.saturating_mul(mixer.conv_kernel).saturating_add(mixer.state);
+        self.recurrent.map_or(0, mixer).saturating_add(self.tail_bytes)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,10 +96,12 @@ impl Cache {
     }
 }
 
-/// Sparse attention's extra key, kept once for each cached (or compressed) entry.
+/// Sparse attention's extra key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Indexer {
     pub key: Dim,
+    /// How many tokens share one key. Without it, each cached (or compressed) entry has its own.
+    pub pool: Option<Dim>,
 }
 
 /// State that does not grow with the context, for one sequence.
@@ -106,6 +125,10 @@ pub enum RecurrentKind {
     KimiLinear,
     ShortConv,
     Rwkv,
+    /// Plain linear attention: MiniMax's lightning attention and xLSTM's matrix memory.
+    Lightning,
+    /// RecurrentGemma's gated linear recurrence.
+    RgLru,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

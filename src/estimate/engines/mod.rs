@@ -1,6 +1,7 @@
 //! What each engine allocates, buffer by buffer.
 
 mod generic;
+pub mod transformers;
 
 use super::{Constants, Engine, Platform, Settings};
 use crate::variant::{Format, Variant};
