@@ -1,3 +1,4 @@
 //! Writing the outputs.
 
+pub mod site;
 pub mod tables;
