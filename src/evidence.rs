@@ -37,7 +37,7 @@ pub enum Status {
     Pending,
     /// Never read: the Hub failed or asked us to come back later.
     Failed,
-    /// File sizes are known, but the files may not be read.
+    /// File sizes are known, but the files may not be read. One that a public repo also holds has its content.
     Gated,
     Disabled,
     /// Named by the job, but the Hub does not have it.
@@ -46,7 +46,7 @@ pub enum Status {
     Refused,
 }
 
-/// Names a [`Content`] in its store. Equal contents share it.
+/// Names a [`Content`] in its store. Equal contents share it. It depends on the order of a crawl, so it is never published.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ContentId(pub i64);
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 pub const CONFIG: &str = "config.json";
 pub const ADAPTER_CONFIG: &str = "adapter_config.json";
 pub const SAFETENSORS_INDEX: &str = "model.safetensors.index.json";
@@ -16,7 +18,7 @@ pub fn is_lfs_pointer(start: &[u8]) -> bool {
 }
 
 /// What is worth knowing about a file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Want {
     Size,
     Document,
