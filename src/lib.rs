@@ -15,6 +15,8 @@ pub mod weights;
 #[cfg(feature = "pipeline")]
 pub mod catalog;
 #[cfg(feature = "pipeline")]
+pub mod hub;
+#[cfg(feature = "pipeline")]
 pub mod matrix;
 #[cfg(feature = "pipeline")]
 pub mod publish;

@@ -7,11 +7,11 @@ use rusqlite::Connection;
 use super::read::connect;
 use super::{FILE_NAME, Problem, Store, StoreError, collect_garbage};
 
-/// Leaves what a crawl without a token would have found. A name that was not found may be a private repo's.
+/// Leaves what a crawl without a token would have found. A bare name may be a private repo's.
 /// The Hub shows the hashes of a gated repo's small files, but not those of its large ones.
 const REDACT: &str = "
     PRAGMA foreign_keys = ON;
-    DELETE FROM repos WHERE private OR status = 'not_found';
+    DELETE FROM repos WHERE private OR is_bare_name;
     DELETE FROM tokenizers;
     DELETE FROM objects WHERE object NOT IN (
         SELECT object FROM files JOIN repos ON id = repo WHERE object IS NOT NULL AND NOT gated AND status = 'ok');

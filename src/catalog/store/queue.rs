@@ -49,9 +49,4 @@ impl Writer {
         missing.extend(names("AND coalesce(downloads, 0) <= ? ORDER BY seen_at LIMIT ?", sql_limit(others))?);
         Ok(missing)
     }
-
-    /// Forgets the names that an earlier job asked for in vain.
-    pub fn forget_not_found(&self) -> Result<(), Problem> {
-        self.execute("DELETE FROM repos WHERE status = 'not_found'", []).map(drop)
-    }
 }

@@ -20,7 +20,9 @@ CREATE TABLE repos (
     read_sha TEXT,
     read_with_token_at INTEGER, -- Unix time
     -- Why a read since then came to none.
-    failure TEXT
+    failure TEXT,
+    -- A job named it, and the Hub has never described it.
+    is_bare_name INTEGER AS (sha IS NULL AND downloads IS NULL)
 ) STRICT;
 
 CREATE INDEX repos_by_base_model ON repos (base_model) WHERE base_model IS NOT NULL;

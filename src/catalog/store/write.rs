@@ -3,7 +3,6 @@
 use std::fs::TryLockError;
 use std::path::Path;
 
-use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::read::{column, find};
@@ -33,7 +32,6 @@ pub struct Reading {
 }
 
 /// What the store has of a repo.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Held {
     pub id: i64,
     /// Of the last [`Reading`].
@@ -120,7 +118,7 @@ impl Writer {
     }
 
     /// The repo of this name or former name. One that the store lacks is added, as pending.
-    pub fn id_of(&self, name: &str) -> Result<i64, Problem> {
+    fn id_of(&self, name: &str) -> Result<i64, Problem> {
         match find(&self.db, name)? {
             Some(id) => Ok(id),
             None => Ok(self.note(&Listing { repo: name.to_owned(), ..Listing::default() })?.id),
@@ -128,22 +126,16 @@ impl Writer {
     }
 
     /// Replaces a repo's evidence.
-    pub fn settle(&self, id: i64, sha: Option<&str>, reading: &Reading, with_token: bool) -> Result<(), Problem> {
+    pub fn settle(&self, name: &str, sha: Option<&str>, reading: &Reading, with_token: bool) -> Result<(), Problem> {
         self.atomically(|| {
-            let updated = self.execute(
-                "UPDATE repos SET status = ?, detail = ?, read_sha = ?, read_with_token_at = ?, failure = NULL
-                WHERE id = ?",
-                (
-                    reading.status.to_string(),
-                    &reading.detail,
-                    sha,
-                    with_token.then(|| Timestamp::now().as_second()),
-                    id,
-                ),
+            let id = self.id_of(name)?;
+            self.execute(
+                "UPDATE repos SET status = ?, detail = ?, read_sha = ?, read_with_token_at = iif(?, unixepoch(), NULL),
+                    failure = NULL WHERE id = ?",
+                (reading.status.to_string(), &reading.detail, sha, with_token, id),
             )?;
             self.execute("DELETE FROM files WHERE repo = ?", [id])?;
-            // The repo may have been found renamed or gone while it was being read.
-            for file in reading.files.iter().filter(|_| updated > 0) {
+            for file in &reading.files {
                 let row = (id, &file.path, file.size.cast_signed(), file.object);
                 self.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", row)?;
             }
@@ -152,13 +144,19 @@ impl Writer {
     }
 
     /// Records a read that came to no answer, and leaves the repo's evidence as it is.
-    pub fn fail(&self, id: i64, cause: &str) -> Result<(), Problem> {
-        self.execute("UPDATE repos SET failure = ? WHERE id = ?", (cause, id)).map(drop)
+    pub fn fail(&self, name: &str, cause: &str) -> Result<(), Problem> {
+        self.atomically(|| {
+            self.execute("UPDATE repos SET failure = ? WHERE id = ?", (cause, self.id_of(name)?)).map(drop)
+        })
     }
 
-    /// Whether there was such a repo.
-    pub fn remove(&self, name: &str) -> Result<bool, Problem> {
-        Ok(self.execute("DELETE FROM repos WHERE name = ?", [name])? > 0)
+    pub fn remove(&self, name: &str) -> Result<(), Problem> {
+        self.execute("DELETE FROM repos WHERE name = ?", [name]).map(drop)
+    }
+
+    /// Forgets the names that an earlier job asked for, and that the Hub never described.
+    pub fn forget_bare_names(&self) -> Result<(), Problem> {
+        self.execute("DELETE FROM repos WHERE is_bare_name", []).map(drop)
     }
 
     /// Hides a repo, if the store has it, from every build that does not name it.
@@ -167,11 +165,13 @@ impl Writer {
     }
 
     /// Moves a repo's former names to its new one, and its evidence too unless that has some of its own.
-    pub fn rename(&self, old: &str, new: &str) -> Result<(), Problem> {
+    /// False if the rename was known.
+    pub fn rename(&self, old: &str, new: &str) -> Result<bool, Problem> {
         self.atomically(|| {
+            self.execute("DELETE FROM redirects WHERE old_name = ?", [new])?;
             let (old_id, new_id) = (self.id_of(old)?, self.id_of(new)?);
             if old_id == new_id {
-                return Ok(());
+                return Ok(false);
             }
             let inherits = self.execute(
                 "UPDATE repos SET (status, detail, read_sha, read_with_token_at)
@@ -187,7 +187,7 @@ impl Writer {
                 "INSERT OR REPLACE INTO redirects SELECT name, ?2 FROM repos WHERE id = ?1",
                 [old_id, new_id],
             )?;
-            self.execute("DELETE FROM repos WHERE id = ?", [old_id]).map(drop)
+            self.execute("DELETE FROM repos WHERE id = ?", [old_id]).map(|_| true)
         })
     }
 
