@@ -117,7 +117,8 @@ pub struct Recurrent {
     pub state: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum RecurrentKind {
     Mamba1,
     Mamba2,

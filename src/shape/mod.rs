@@ -1,8 +1,12 @@
 //! One description of a model, whether it came from config.json, GGUF or a user's CSV row.
 
+pub mod config;
+pub mod custom;
 pub mod gguf;
 mod layer;
 mod record;
+mod rules;
+pub mod starter;
 mod tensor;
 
 pub use layer::{Attention, Cache, Dim, Experts, Indexer, Layer, Recurrent, RecurrentKind, Span};

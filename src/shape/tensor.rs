@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 /// What a tensor is for, as finely as quantizers and engines tell tensors apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     Embedding,
     PerLayerEmbedding,

@@ -1,0 +1,105 @@
+//! Finds the text decoder in a config, and decides whose rules it follows.
+
+use serde_json::Value;
+
+use super::{Families, MAX_NESTING};
+use crate::basis::Reason;
+use crate::shape::rules::{Program, Val};
+
+/// Where wrappers keep their decoder.
+const SECTIONS: [&str; 5] = ["text_config", "llm_config", "language_config", "language_model_config", "thinker_config"];
+const DRAFT_KEYS: [&str; 6] =
+    ["draft_vocab_size", "speculators_config", "medusa_num_heads", "dflash_config", "eagle_config", "n_predict"];
+/// Parts of class names and model types, in lower case.
+const DRAFT_NAMES: [&str; 7] = ["eagle3", "causallmeagle", "eaglellama", "medusa", "draftmodel", "nextn", "_assistant"];
+const ENCODER_NAMES: [&str; 4] = ["formaskedlm", "bertmodel", "bidirectional", "encodermodel"];
+
+pub struct Decoder<'a> {
+    pub section: &'a Value,
+    pub family: Option<&'a str>,
+    /// Absent where the family is unknown, or the config is not what its family's rules describe.
+    pub program: Option<&'a Program>,
+    /// What a wrapper says about tying the output, which outranks what its decoder says.
+    pub tied: Option<bool>,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn find(config: &'a Value, families: &'a Families) -> Result<Self, Reason> {
+        let path: Vec<_> = path(config).collect();
+        let (section, wrappers) = (path[path.len() - 1], &path[..path.len() - 1]);
+
+        if config.get("peft_type").is_some() {
+            return Err(Reason::Adapter);
+        }
+        if DRAFT_KEYS.iter().any(|key| is_set(&config[key])) || is_called(config, &DRAFT_NAMES) {
+            return Err(Reason::DraftHead);
+        }
+        let family = family(section, wrappers.last().copied(), families);
+        let program = family.and_then(|family| families.program(family));
+        if is_set(&config["is_encoder_decoder"]) || is_called(config, &ENCODER_NAMES) {
+            return Err(Reason::NotADecoder);
+        }
+        if program.is_none() && is_not_a_decoder(config) {
+            return Err(Reason::NotADecoder);
+        }
+
+        let has_remote_code = path.iter().any(|level| is_set(&level["auto_map"]));
+        let program = program.filter(|program| !has_remote_code || explains(program, section, families));
+        let tied = wrappers.first().and_then(|wrapper| wrapper["tie_word_embeddings"].as_bool());
+        Ok(Self { section, family, program, tied })
+    }
+}
+
+/// The config, then each section on the way to the decoder's.
+pub fn path(config: &Value) -> impl Iterator<Item = &Value> {
+    let inner = |outer| SECTIONS.iter().filter_map(|key| Value::get(outer, key)).find(|value| value.is_object());
+    std::iter::successors(Some(config), move |outer| inner(*outer)).take(MAX_NESTING)
+}
+
+pub fn model_type(config: &Value) -> Option<&str> {
+    config["model_type"].as_str().filter(|name| !name.is_empty())
+}
+
+fn architecture(config: &Value) -> Option<&str> {
+    config["architectures"][0].as_str()
+}
+
+fn family<'a>(section: &'a Value, wrapper: Option<&'a Value>, families: &Families) -> Option<&'a str> {
+    let by_class = || Families::of_architecture(architecture(section)?);
+    let outer = wrapper.and_then(model_type);
+    let Some(stated) = model_type(section) else {
+        return by_class().or_else(|| Families::decoder_of(outer?));
+    };
+    match families.program(stated) {
+        Some(program) if explains(program, section, families) => Some(stated),
+        // Quantizers put a type that their tools know on a model that has outgrown it, but keep its class.
+        Some(_) => by_class().or(Some(stated)),
+        // Older wrappers keep the decoder's keys at the top, or name its section after themselves.
+        None => {
+            Families::decoder_of(outer.filter(|outer| stated.starts_with(outer)).unwrap_or(stated)).or(Some(stated))
+        }
+    }
+}
+
+/// Whether the family's rules account for every key of the section that bears on a layout.
+fn explains(program: &Program, section: &Value, families: &Families) -> bool {
+    let mut keys = section.as_object().into_iter().flatten();
+    keys.all(|(key, value)| !families.is_layout_key(key) || !is_set(value) || program.knows(key))
+}
+
+/// An encoder's class can be trained as a decoder, and a diffusion pipeline's config has no type.
+fn is_not_a_decoder(config: &Value) -> bool {
+    let is_causal =
+        architecture(config).is_some_and(|class| class.ends_with("ForCausalLM")) || is_set(&config["is_decoder"]);
+    config.get("_diffusers_version").is_some()
+        || !is_causal && model_type(config).is_some_and(Families::is_not_a_decoder)
+}
+
+fn is_called(config: &Value, parts: &[&str]) -> bool {
+    let mut names = [model_type(config), architecture(config)].into_iter().flatten().map(str::to_ascii_lowercase);
+    names.any(|name| parts.iter().any(|part| name.contains(part)))
+}
+
+fn is_set(value: &Value) -> bool {
+    Val::from(value).is_true()
+}

@@ -1,0 +1,76 @@
+//! Reads a shape from a config.json.
+
+mod identify;
+mod storage;
+
+use serde_json::Value;
+
+use self::identify::Decoder;
+pub use self::storage::{agrees_with_files, declared_format};
+pub use super::rules::{Families, FamiliesError};
+use super::rules::{Scope, Val, build};
+use super::{Shape, ShapeRecord};
+use crate::basis::Reason;
+use crate::variant::Format;
+
+/// Wrappers nest their sections this deep at most.
+const MAX_NESTING: usize = 3;
+
+pub fn read(config: &Value, families: &Families) -> ShapeRecord {
+    let family = identify::model_type(config).map(str::to_owned);
+    let decoder = match Decoder::find(config, families) {
+        Ok(decoder) => decoder,
+        Err(reason) => return ShapeRecord { family, ..ShapeRecord::unknown(reason) },
+    };
+    let read_as = |program| {
+        let mut scope = Scope::new(program, decoder.section);
+        if let Some(tied) = decoder.tied {
+            scope.give("tied", Val::Bool(tied));
+        }
+        // transformers saves every key of a config, but only the changed ones of a section within it.
+        if std::ptr::eq(decoder.section, config) {
+            for (rule, reason) in [("layers", Reason::NoLayerCount), ("width", Reason::NoWidth)] {
+                if scope.stated(rule).dim().is_none() {
+                    return ShapeRecord::unknown(reason);
+                }
+            }
+        }
+        record(&mut scope)
+    };
+    let known = decoder.program.map(read_as).filter(|record| !record.reasons.contains(Reason::UnknownFamily));
+    let mut record = known.unwrap_or_else(|| read_as(families.base("unknown")));
+    if let Some(shape) = &mut record.shape {
+        shape.tower_params = tower_params(config, decoder.section, families, MAX_NESTING);
+        shape.mxfp4_experts =
+            declared_format(config, &[]) == Format::Mxfp4 && shape.layers.iter().any(|layer| layer.experts.is_some());
+    }
+    ShapeRecord { family: family.or(decoder.family.map(str::to_owned)), ..record }.checked()
+}
+
+/// Builds what the scope describes. The family is left for the caller to name.
+pub(super) fn record(scope: &mut Scope) -> ShapeRecord {
+    let native_context = scope.stated("native_context").positive().or(scope.value("native_context").positive());
+    let native_context = native_context.filter(|tokens| u32::try_from(*tokens).is_ok());
+    match build(scope) {
+        Ok((shape, reasons)) => ShapeRecord { family: None, native_context, reasons, shape: Some(shape) },
+        Err(reason) => ShapeRecord { native_context, ..ShapeRecord::unknown(reason) },
+    }
+}
+
+/// Every section beside the decoder's that describes a stack of layers is a tower.
+fn tower_params(config: &Value, decoder: &Value, families: &Families, nesting: usize) -> u64 {
+    /// More than any model has, and few enough that a config made of sections stays quick.
+    const MAX_SECTIONS: usize = 12;
+
+    let sections = config.as_object().into_iter().flat_map(|keys| keys.values()).filter(|value| value.is_object());
+    let params = |section: &Value| match build(&mut Scope::new(families.base("tower"), section)) {
+        Ok((tower, _)) => Shape::params(&tower),
+        Err(_) if nesting > 1 => tower_params(section, decoder, families, nesting - 1),
+        Err(_) => 0,
+    };
+    sections
+        .filter(|section| !std::ptr::eq(*section, decoder))
+        .take(MAX_SECTIONS)
+        .map(params)
+        .fold(0, u64::saturating_add)
+}
