@@ -57,7 +57,7 @@ pub struct Reply<'a> {
 impl Client {
     pub fn new(options: &CrawlOptions) -> reqwest::Result<Self> {
         // It fails only where the program has installed a provider already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but compiles far faster than aws-lc")]
+        #[allow(deprecated, reason = "ring is the provider that we build; it lacks only post-quantum key exchange")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder()
             .user_agent(USER_AGENT)

@@ -1,1 +1,4 @@
 //! The one integration-test binary, since each one links polars.
+
+mod crawl;
+mod hub;
