@@ -7,6 +7,7 @@ use super::config::{self, Families};
 use super::rules::{Scope, Val};
 use super::{Role, Shape, ShapeRecord, Tensor};
 use crate::basis::Reason;
+use crate::variant::Format;
 
 /// Numbers are read as they come, since a zero, negative or fractional one is a gap and not an error.
 /// docs/families.md explains the columns.
@@ -26,6 +27,8 @@ pub struct CustomRow {
     params: Option<f64>,
     #[serde(default, deserialize_with = "positive")]
     pub weight_bytes: Option<u64>,
+    /// How those bytes are stored.
+    pub format: Option<Format>,
     window: Option<f64>,
     full_every: Option<f64>,
     experts: Option<f64>,

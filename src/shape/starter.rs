@@ -13,7 +13,7 @@ pub fn models(families: &Families) -> impl Iterator<Item = (&'static str, ShapeR
 }
 
 /// The repos alone, in the same order.
-pub fn repos() -> impl Iterator<Item = &'static str> {
+pub fn names() -> impl Iterator<Item = &'static str> {
     lines().map(|(repo, _)| repo)
 }
 
