@@ -16,7 +16,7 @@ use super::{Access, CrawlOptions};
 use crate::catalog::store::Stop;
 
 const USER_AGENT: &str = concat!("vramdex/", env!("CARGO_PKG_VERSION"), " (reads configs and headers, never weights)");
-const REQUESTS_AT_ONCE: usize = 48;
+const REQUESTS_AT_ONCE: usize = 64;
 const RETRIES: usize = 5;
 const MAX_REDIRECTS: usize = 5;
 const MAX_JSON_BYTES: u64 = 64 << 20;
