@@ -1,80 +1,149 @@
 //! Bytes by role: read from a file's tensor table, spread from a file's size, or computed from a shape.
 
-use crate::formats::gguf::GgufHeader;
-use crate::shape::Shape;
-use crate::variant::Format;
+mod checkpoint;
+mod computed;
+mod gguf;
+mod mix;
+mod packing;
+#[cfg(test)]
+mod tests;
+
+pub use computed::Computed;
+use serde::{Deserialize, Serialize};
+
+use crate::shape::{Role, Shape, Tensor};
 
 /// Where a variant's bytes go. Equal values cost the same in every engine.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Weights {
+    /// All that is stored, whether or not it is loaded.
     pub total: u64,
+    /// The token embedding.
+    pub embedding: u64,
+    /// Other tables that a token is only looked up in, such as per-layer embeddings.
+    pub lookups: u64,
+    /// The last norm, and the output matrix unless it is tied.
+    pub output: u64,
+    /// The output layer multiplies by the embedding.
+    pub tied: bool,
+    pub blocks: Blocks,
+    /// Multi-token-prediction blocks, loaded only on request.
+    pub mtp: u64,
+    pub mtp_blocks: u64,
+    /// Vision and audio towers, loaded only on request.
+    pub tower: u64,
+    /// A tower's compute buffer, where a projector's header gives it.
+    pub tower_compute: Option<u64>,
+}
+
+/// One layer's bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Block {
+    /// All but the routed experts.
+    pub dense: Part,
+    pub experts: Part,
+}
+
+/// Tensors that are placed together.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Part {
+    pub bytes: u64,
+    /// A card borrows the host's tensors one at a time.
+    pub largest: u64,
+}
+
+/// Each layer's [`Block`]. A model has only a few different ones, and each is held once.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Blocks {
+    distinct: Vec<Block>,
+    order: Vec<u16>,
 }
 
 impl Weights {
-    pub fn from_gguf(shards: &[&GgufHeader]) -> Self {
-        Self { total: shards.iter().flat_map(|shard| &shard.tensors).map(|t| t.bytes).fold(0, u64::saturating_add) }
+    /// The text decoder, with each tensor once.
+    pub fn decoder(&self) -> u64 {
+        let outside = [self.embedding, self.lookups, self.output];
+        self.blocks.iter().map(Block::bytes).chain(outside).fold(0, u64::saturating_add)
     }
 
-    pub fn from_checkpoint(_shape: &Shape, _format: Format, file_bytes: u64) -> Self {
-        Self { total: file_bytes }
-    }
-}
-
-/// A format whose size we can work out from a shape.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames,
-)]
-#[strum(ascii_case_insensitive)]
-pub enum Computed {
-    #[strum(serialize = "bf16")]
-    Bf16,
-    #[strum(serialize = "f16")]
-    F16,
-    #[strum(serialize = "fp8")]
-    Fp8,
-    #[strum(serialize = "int8")]
-    Int8,
-    #[strum(serialize = "int4")]
-    Int4,
-    #[strum(serialize = "mlx-8bit")]
-    Mlx8,
-    #[strum(serialize = "mlx-4bit")]
-    Mlx4,
-    #[strum(serialize = "Q8_0")]
-    Q8_0,
-    #[strum(serialize = "Q6_K")]
-    Q6K,
-    #[strum(serialize = "Q5_K_M")]
-    Q5KM,
-    #[strum(serialize = "Q4_K_M")]
-    Q4KM,
-    #[strum(serialize = "Q4_0")]
-    Q4_0,
-    #[strum(serialize = "Q3_K_M")]
-    Q3KM,
-    #[strum(serialize = "Q2_K")]
-    Q2K,
-}
-
-impl Computed {
-    pub fn format(self) -> Format {
-        match self {
-            Self::Bf16 => Format::Bf16,
-            Self::F16 => Format::F16,
-            Self::Fp8 => Format::Fp8,
-            Self::Int8 => Format::Int8,
-            Self::Int4 => Format::Int4,
-            Self::Mlx8 | Self::Mlx4 => Format::Mlx,
-            _ => Format::Gguf,
+    /// Prices a shape tensor by tensor. `size` is told the layer that a tensor is in.
+    fn of_shape(shape: &Shape, mut size: impl FnMut(&Tensor, Option<usize>) -> u64) -> Self {
+        let mut weights = Self { tied: is_tied(shape), ..Self::default() };
+        for tensor in &shape.tensors {
+            let sum = match tensor.role {
+                Role::Embedding => &mut weights.embedding,
+                Role::PerLayerEmbedding => &mut weights.lookups,
+                _ => &mut weights.output,
+            };
+            *sum = sum.saturating_add(size(tensor, None));
         }
+        let blocks = shape.layers.iter().enumerate().map(|(index, layer)| {
+            let mut block = Block::default();
+            layer.tensors.iter().for_each(|tensor| block.add(Some(tensor.role), size(tensor, Some(index))));
+            block
+        });
+        weights.blocks = blocks.collect();
+        weights.total = weights.decoder();
+        weights
     }
 
-    pub fn weights(self, shape: &Shape, _quantize_embeddings: bool) -> Weights {
-        let tenths_of_bits = match self {
-            Self::Bf16 | Self::F16 => 160,
-            Self::Fp8 | Self::Int8 | Self::Mlx8 | Self::Q8_0 => 85,
-            _ => 49,
-        };
-        Weights { total: shape.params().saturating_mul(tenths_of_bits) / 80 }
+    /// What the shape's MTP blocks take if they are stored like the decoder.
+    fn mtp_like_decoder(&self, shape: &Shape) -> u64 {
+        scale(shape.mtp_params, self.decoder(), shape.params())
     }
+
+    fn with_extras(self, tower: u64, mtp: u64) -> Self {
+        let a_block = self.blocks.iter().map(Block::bytes).max().unwrap_or(0).max(1);
+        let mtp_blocks = if mtp == 0 { 0 } else { (mtp / a_block).clamp(1, self.blocks.order.len().max(1) as u64) };
+        Self { tower, mtp, mtp_blocks, ..self }
+    }
+}
+
+impl Block {
+    pub fn bytes(self) -> u64 {
+        self.dense.bytes.saturating_add(self.experts.bytes)
+    }
+
+    fn add(&mut self, role: Option<Role>, bytes: u64) {
+        let part = if role.is_some_and(Role::is_routed_expert) { &mut self.experts } else { &mut self.dense };
+        *part = part.plus(Part { bytes, largest: bytes });
+    }
+}
+
+impl Part {
+    pub fn plus(self, other: Self) -> Self {
+        Self { bytes: self.bytes.saturating_add(other.bytes), largest: self.largest.max(other.largest) }
+    }
+}
+
+impl Blocks {
+    pub fn iter(&self) -> impl Iterator<Item = Block> + '_ {
+        self.order.iter().map(|index| self.distinct.get(usize::from(*index)).copied().unwrap_or_default())
+    }
+}
+
+impl FromIterator<Block> for Blocks {
+    fn from_iter<I: IntoIterator<Item = Block>>(blocks: I) -> Self {
+        let mut distinct = Vec::new();
+        let index = |block| {
+            let known = distinct.iter().position(|other| *other == block);
+            let index = known.unwrap_or_else(|| {
+                distinct.push(block);
+                distinct.len() - 1
+            });
+            u16::try_from(index).expect("a shape has at most 2,048 layers")
+        };
+        let order = blocks.into_iter().map(index).collect();
+        Self { distinct, order }
+    }
+}
+
+fn is_tied(shape: &Shape) -> bool {
+    shape.tensors.iter().all(|tensor| tensor.role != Role::Output)
+}
+
+/// `bytes * numerator / denominator`, without overflow.
+fn scale(bytes: u64, numerator: u64, denominator: u64) -> u64 {
+    let scaled = u128::from(bytes) * u128::from(numerator) / u128::from(denominator.max(1));
+    scaled.try_into().unwrap_or(u64::MAX)
 }

@@ -1,28 +1,38 @@
-//! No engine named: the layout's own cache.
+//! No engine named: the layout's own cache, and a flat allowance for the rest.
 
-use super::{Allocation, Allocator, Buffers, Range};
-use crate::shape::{Shape, Span};
-use crate::weights::Weights;
+use super::layered::{Layered, Split};
+use super::layout::{CacheTypes, Caches, F16, F32, state_bytes, wide};
+use super::model::{Group, Model};
+use super::{Buffers, Range, Refusal, Run, narrow};
 
-pub struct Generic<'a> {
-    pub shape: &'a Shape,
-    pub weights: &'a Weights,
-    pub sequences: u64,
+pub fn prepare(model: Model, run: Run) -> Result<Layered<impl Fn(u64) -> Buffers + use<>>, Refusal> {
+    let split = Split::new(model, run.settings.gpus)?;
+    let groups = model.all_groups();
+    let mut caches = Caches::default();
+    for group in &groups {
+        if let Some(attention) = group.layer.attention {
+            caches.add_layers(attention, run.sequences() * group.count, CacheTypes::of(run.settings));
+        }
+    }
+    let allowances = &run.constants.allowances;
+    let of_weights = wide(split.most_weights()) * wide(allowances.generic_weights_percent) / 100;
+    let most = (allowances.generic_mib.bytes() + of_weights).max(allowances.generic_least_mib.bytes());
+    let compute_range = Range::new(allowances.least_compute_mib.bytes().min(most), most);
+    let state = narrow(run.sequences() * state_a_sequence(&groups));
+    let price = move |context| Buffers {
+        kv_cache: narrow(caches.bytes(|reach| reach.entries(context, 0))),
+        state,
+        compute: compute_range.low,
+        compute_range,
+        ..Buffers::default()
+    };
+    Ok(Layered { split, price })
 }
 
-impl Allocator for Generic<'_> {
-    fn allocate(&self, context: u64) -> Allocation {
-        let cached = self.shape.layers.iter().filter_map(|layer| layer.attention).map(|attention| {
-            let tokens = match attention.span {
-                Span::Full => context,
-                Span::Window(size) | Span::Chunk(size) => context.min(size.get()),
-            };
-            (2 * attention.cache.elements()).saturating_mul(tokens * self.sequences)
-        });
-        let weights = self.weights.total;
-        let compute_range = Range { low: 64 << 20, high: ((512 << 20) + weights / 20).max(640 << 20) };
-        let kv_cache = cached.fold(0, u64::saturating_add);
-        let card = Buffers { weights, kv_cache, compute: compute_range.low, compute_range, ..Buffers::default() };
-        Allocation { cards: vec![card], host: Buffers::default() }
-    }
+/// With 16-bit convolutions and f32 matrices.
+pub fn state_a_sequence(groups: &[Group]) -> u128 {
+    let a_layer = |group: &Group| {
+        group.layer.recurrent.map_or(0, |mixer| state_bytes(mixer, F16, F32)) + wide(group.layer.tail_bytes)
+    };
+    groups.iter().map(|group| group.count * a_layer(group)).sum()
 }

@@ -1,10 +1,27 @@
 //! What each engine allocates, buffer by buffer.
+//!
+//! An engine first reduces a model to a few coefficients, so that pricing a context takes a few multiplications.
+//! Sizes are `u128` on the way, where no product of dimensions overflows, and saturate into `u64` at the end.
 
+mod abilities;
+mod extras;
 mod generic;
+mod layered;
+pub(super) mod layout;
+mod llama_cpp;
+mod mlx;
+pub(super) mod model;
+#[cfg(test)]
+mod tests;
 pub mod transformers;
+mod vllm;
+
+pub use abilities::{default_engine, loads, offload_steps, runs_on};
+pub(super) use llama_cpp::first_layer_on_cards;
+use model::Model;
 
 use super::{Constants, Engine, Platform, Settings};
-use crate::variant::{Format, Variant};
+use crate::variant::Variant;
 
 /// A pair of scenarios, in bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -30,7 +47,7 @@ pub struct Buffers {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Allocation {
     pub cards: Vec<Buffers>,
-    /// All zero on unified memory, where the one card holds everything.
+    /// All zero on unified memory, where the first card holds it.
     pub host: Buffers,
 }
 
@@ -55,43 +72,70 @@ pub enum Refusal {
 pub fn allocator<'a>(
     variant: &'a Variant,
     settings: &'a Settings,
-    _platform: Platform,
-    _constants: &'a Constants,
+    platform: Platform,
+    constants: &'a Constants,
 ) -> Result<Box<dyn Allocator + 'a>, Refusal> {
-    let (Some(shape), Some(weights)) = (&variant.record.shape, &variant.weights) else {
-        return Err(Refusal::Settings("this variant has no shape or no weights".into()));
-    };
-    Ok(Box::new(generic::Generic { shape, weights, sequences: settings.sequences.unwrap_or(1) }))
+    let model = Model::of(variant)?;
+    let run = Run { settings, platform, constants };
+    abilities::check(variant, run)?;
+    extras::add(prepare(model, run)?, model, run)
 }
 
-/// The most `gpu_layers` and the most `cpu_moe_layers` that change anything.
-pub fn offload_steps(variant: &Variant) -> (u64, u64) {
-    let layers = variant.record.shape.as_ref().map_or(&[][..], |shape| &shape.layers);
-    let last_mixture = layers.iter().rposition(|layer| layer.experts.is_some());
-    (layers.len() as u64 + 1, last_mixture.map_or(0, |index| index as u64 + 1))
+/// How and where a model is started.
+#[derive(Clone, Copy)]
+struct Run<'s, 'c> {
+    settings: &'s Settings,
+    platform: Platform,
+    constants: &'c Constants,
 }
 
-pub fn loads(engine: Engine, format: Format) -> bool {
-    use Format::*;
-    match engine {
-        Engine::LlamaCpp | Engine::Ollama => format == Gguf,
-        Engine::Vllm => !matches!(format, Gguf | Mlx | Bitsandbytes | Ternary | Other),
-        Engine::Mlx => matches!(format, Mlx | F32 | F16 | Bf16 | Mxfp4),
-        Engine::Transformers => !matches!(format, Gguf | Mlx | Other),
-        Engine::Generic => true,
+impl Run<'_, '_> {
+    /// Every engine but llama.cpp serves one unless it is told otherwise.
+    fn sequences(self) -> u128 {
+        self.settings.sequences.unwrap_or(1).into()
+    }
+
+    fn reserve(self) -> Range {
+        let [low, high] = self.constants.runtime(self.platform).context_mib;
+        Range::new(low.bytes(), high.bytes())
     }
 }
 
-pub fn runs_on(engine: Engine, platform: Platform) -> bool {
-    match engine {
-        Engine::LlamaCpp | Engine::Ollama | Engine::Generic => true,
-        Engine::Vllm => !matches!(platform, Platform::Metal | Platform::Vulkan),
-        Engine::Mlx => platform == Platform::Metal,
-        Engine::Transformers => platform != Platform::Vulkan,
+/// One model, without its extras.
+fn prepare<'a>(model: Model<'a>, run: Run<'_, 'a>) -> Result<Box<dyn Allocator + 'a>, Refusal> {
+    Ok(match run.settings.engine {
+        Engine::LlamaCpp | Engine::Ollama => Box::new(llama_cpp::LlamaCpp::new(model, run)?),
+        Engine::Vllm => Box::new(vllm::Vllm::new(model, run)?),
+        Engine::Mlx => Box::new(mlx::prepare(model, run)?),
+        Engine::Transformers => Box::new(layered::transformers(model, run)?),
+        Engine::Generic => Box::new(generic::prepare(model, run)?),
+    })
+}
+
+impl Range {
+    fn new(low: u128, high: u128) -> Self {
+        Self { low: narrow(low), high: narrow(high) }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { low: self.low.saturating_add(other.low), high: self.high.saturating_add(other.high) }
     }
 }
 
-pub fn default_engine(format: Format) -> Engine {
-    let usual = [Engine::LlamaCpp, Engine::Vllm, Engine::Mlx, Engine::Transformers];
-    usual.into_iter().find(|engine| loads(*engine, format)).unwrap_or(Engine::Generic)
+impl Buffers {
+    /// One process has one runtime context, so `other`'s is not added.
+    fn plus(self, other: Self) -> Self {
+        Self {
+            weights: self.weights.saturating_add(other.weights),
+            kv_cache: self.kv_cache.saturating_add(other.kv_cache),
+            state: self.state.saturating_add(other.state),
+            compute: self.compute.saturating_add(other.compute),
+            compute_range: self.compute_range.plus(other.compute_range),
+            reserve: self.reserve,
+        }
+    }
+}
+
+fn narrow(bytes: u128) -> u64 {
+    bytes.try_into().unwrap_or(u64::MAX)
 }

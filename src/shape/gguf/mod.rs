@@ -1,10 +1,90 @@
-//! GGUF headers to shapes.
+//! GGUF headers to shapes, read as llama.cpp reads them.
 
-use super::ShapeRecord;
-use crate::basis::Reason;
+mod architectures;
+mod layers;
+mod metadata;
+mod tensors;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use architectures::Architectures;
+use layers::LayerReader;
+use metadata::Metadata;
+pub(crate) use tensors::{Place, TensorTable};
+
+use super::{Dim, Role, Shape, ShapeRecord};
+use crate::basis::{Reason, Reasons};
 use crate::formats::gguf::GgufHeader;
 
 /// Reads the shards of one file set, first shard first.
-pub fn read(_shards: &[&GgufHeader]) -> ShapeRecord {
-    ShapeRecord::unknown(Reason::Unreadable)
+pub fn read(shards: &[&GgufHeader]) -> ShapeRecord {
+    let metadata = Metadata::new(shards);
+    let family = metadata.architecture.map(str::to_owned);
+    let mut reasons = Reasons::default();
+    match decoder(&metadata, &TensorTable::new(shards), &mut reasons) {
+        Ok(shape) => {
+            let native_context = metadata.number("context_length").filter(|tokens| *tokens > 0);
+            ShapeRecord { family, native_context, reasons, shape: Some(shape) }.checked()
+        }
+        Err(reason) => ShapeRecord { family, ..ShapeRecord::unknown(reason) },
+    }
+}
+
+fn decoder(metadata: &Metadata, table: &TensorTable, reasons: &mut Reasons) -> Result<Shape, Reason> {
+    if let Some(reason) = other_kind(metadata, table) {
+        return Err(reason);
+    }
+    let width = metadata.dim("embedding_length").ok_or(Reason::NoWidth)?;
+    let rules = Architectures::builtin().decoder(metadata.architecture.unwrap_or_default());
+    if rules.partial {
+        reasons.add(Reason::UnknownFamily);
+    }
+    let (tensors, blocks) = table.by_role();
+    let reader = LayerReader { metadata, rules, width, count: table.layers };
+    let layers = blocks.into_iter().enumerate().map(|(index, block)| reader.layer(index, block, reasons)).collect();
+    let embedding = tensors.iter().find(|tensor| matches!(tensor.role, Role::Embedding | Role::Output));
+    Ok(Shape {
+        width,
+        vocabulary: embedding.map_or(metadata.vocabulary, |tensor| tensor.rows),
+        layers,
+        tensors,
+        tower_params: 0,
+        mtp_params: table.mtp_params(),
+        // A file's own types are in its weights, so that all quantizations of a model share one shape.
+        mxfp4_experts: false,
+    })
+}
+
+/// Why a file holds no decoder.
+fn other_kind(metadata: &Metadata, table: &TensorTable) -> Option<Reason> {
+    let known = Architectures::builtin();
+    Some(match (metadata.kind, metadata.architecture) {
+        (Some("adapter"), _) | (_, Some("controlvector")) => Reason::Adapter,
+        (Some("mmproj"), _) | (_, Some("clip")) => Reason::Projector,
+        (Some("imatrix"), _) => Reason::NotADecoder,
+        (_, None) => Reason::Unreadable,
+        (_, Some(name)) if known.draft_heads.contains(name) || table.holds_only_mtp() => Reason::DraftHead,
+        (_, Some(name)) if known.not_decoders.contains(name) => Reason::NotADecoder,
+        _ if metadata.number("attention.causal") == Some(0) => Reason::NotADecoder,
+        _ if metadata.number("block_count").is_some_and(|count| count > Shape::MAX_LAYERS) => Reason::AbsurdShape,
+        _ if table.layers == 0 => Reason::NoLayerCount,
+        _ => return None,
+    })
+}
+
+/// The activations that a projector's encoder holds at once, in elements; `None` for any other file.
+pub(crate) fn projector_activations(shards: &[&GgufHeader]) -> Option<u64> {
+    /// Thirty seconds of sound, as Whisper's encoder cuts it.
+    const AUDIO_FRAMES: u64 = 1500;
+
+    let metadata = Metadata::new(shards);
+    if metadata.architecture != Some("clip") {
+        return None;
+    }
+    let dim = |key: &str| metadata.dim(key).map_or(0, Dim::get);
+    let a_patch = |tower| dim(&format!("{tower}.feed_forward_length")) + 3 * dim(&format!("{tower}.embedding_length"));
+    let kind = metadata.text("projector_type").or(metadata.text("vision.projector_type"));
+    let listed = kind.and_then(|kind| Architectures::builtin().warmup_patches.get(kind).copied());
+    let patches = listed.unwrap_or((dim("vision.image_size") / dim("vision.patch_size").max(1)).pow(2));
+    Some(patches.saturating_mul(a_patch("vision")).saturating_add(AUDIO_FRAMES * a_patch("audio")))
 }

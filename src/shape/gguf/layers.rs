@@ -1,0 +1,178 @@
+//! One layer from a header's keys.
+
+use super::Metadata;
+use super::architectures::{RecurrentLayers, Rules};
+use super::tensors::BlockTensors;
+use crate::basis::{Reason, Reasons};
+use crate::shape::{Attention, Cache, Dim, Experts, Indexer, Layer, Recurrent, RecurrentKind, Span};
+
+const HEADS: &str = "attention.head_count";
+const KV_HEADS: &str = "attention.head_count_kv";
+const PATTERN: &str = "attention.sliding_window_pattern";
+
+pub struct LayerReader<'a> {
+    pub metadata: &'a Metadata<'a>,
+    pub rules: &'a Rules,
+    pub width: Dim,
+    pub count: usize,
+}
+
+impl LayerReader<'_> {
+    pub fn layer(&self, index: usize, block: BlockTensors, reasons: &mut Reasons) -> Layer {
+        let is_recurrent = self.is_recurrent(index);
+        let recurrent = is_recurrent.then(|| self.state(index)).flatten();
+        let attends = match self.rules.recurrent {
+            RecurrentLayers::BesideAttention => true,
+            // A layer that should have a state but describes none is priced as attention, which bounds it.
+            _ if is_recurrent => recurrent.is_none(),
+            _ => !self.lacks_kv_heads(index),
+        };
+        let attention = attends.then(|| self.attention(index));
+        let is_guessed = attention.is_some_and(|attention| matches!(attention.cache, Cache::FullWidth { .. }));
+        if is_guessed || is_recurrent && recurrent.is_none() {
+            reasons.add(Reason::HalfSpecified);
+        }
+        Layer {
+            attention,
+            recurrent,
+            tail_bytes: 0,
+            feed_forward: block.dense_width,
+            experts: self.experts(index, &block),
+            tensors: block.into_tensors(),
+        }
+    }
+
+    /// A 0 in a list says so; a lone 0 is a missing number.
+    fn lacks_kv_heads(&self, index: usize) -> bool {
+        [HEADS, KV_HEADS].iter().any(|key| self.metadata.listed(key, index) == Some(0))
+    }
+
+    fn is_recurrent(&self, index: usize) -> bool {
+        if let Some(flag) = self.metadata.listed("attention.recurrent_layers", index) {
+            return flag != 0;
+        }
+        match self.rules.recurrent {
+            RecurrentLayers::All | RecurrentLayers::BesideAttention => true,
+            RecurrentLayers::Interval(default) => {
+                let interval = self.metadata.number("full_attention_interval").unwrap_or(default);
+                !(index as u64 + 1).is_multiple_of(interval)
+            }
+            RecurrentLayers::WithoutKvHeads => self.lacks_kv_heads(index) && self.state(index).is_some(),
+            RecurrentLayers::WithoutFeedForward => {
+                self.lacks_kv_heads(index) && self.metadata.of_layer("feed_forward_length", index).unwrap_or(0) == 0
+            }
+        }
+    }
+
+    /// As `n_embd_r` and `n_embd_s` in llama-hparams.cpp size it.
+    fn state(&self, index: usize) -> Option<Recurrent> {
+        let dim = |key| self.metadata.dim(key).map(Dim::get);
+        let (width, heads) = (self.width.get(), self.heads(index).or(self.heads(0)).map(Dim::get));
+        let mixer = |kind, inner, conv_channels, conv_kernel, state_size: u64| {
+            Some(Recurrent { kind, inner, conv_channels, conv_kernel, state: state_size.saturating_mul(inner) })
+        };
+        if let Some(head) = dim("wkv.head_size") {
+            mixer(RecurrentKind::Rwkv, width, dim("token_shift_count").unwrap_or(2) * width, 1, head)
+        } else if let Some(kernel) = dim("shortconv.l_cache") {
+            mixer(RecurrentKind::ShortConv, width, width, kernel, 0)
+        } else if let Some(head) = dim("kda.head_dim") {
+            let inner = heads? * head;
+            mixer(RecurrentKind::KimiLinear, inner, 3 * inner, dim("ssm.conv_kernel").unwrap_or(4), head)
+        } else if self.rules.lightning {
+            let head = dim("attention.key_length").unwrap_or(width / heads?);
+            mixer(RecurrentKind::Lightning, heads? * head, 0, 0, head)
+        } else {
+            let (inner, size, groups) = (dim("ssm.inner_size")?, dim("ssm.state_size")?, dim("ssm.group_count"));
+            let kind = match (self.rules.recurrent, groups) {
+                (RecurrentLayers::Interval(_), _) => RecurrentKind::GatedDeltaNet,
+                (_, Some(_)) => RecurrentKind::Mamba2,
+                (_, None) => RecurrentKind::Mamba1,
+            };
+            mixer(kind, inner, inner + 2 * groups.unwrap_or(0) * size, dim("ssm.conv_kernel")?, size)
+        }
+    }
+
+    fn heads(&self, index: usize) -> Option<Dim> {
+        Dim::new(self.metadata.of_layer(HEADS, index)?)
+    }
+
+    fn attention(&self, index: usize) -> Attention {
+        let (heads, span) = (self.heads(index), self.span(index));
+        let cache = heads.and_then(|heads| self.cache(index, heads, span)).unwrap_or_else(|| {
+            let stated = heads.zip(self.metadata.dim("attention.key_length"));
+            let all_heads = stated.and_then(|(heads, size)| Dim::new(heads.get() * size.get()));
+            Cache::FullWidth { width: all_heads.map_or(self.width, |width| width.max(self.width)) }
+        });
+        let heads = heads.or(Dim::new(1)).expect("one is a dimension");
+        Attention { heads, span, cache, indexer: self.indexer(index, cache) }
+    }
+
+    fn span(&self, index: usize) -> Span {
+        let Some(window) = &self.rules.window else { return Span::Full };
+        let size = self.metadata.number("attention.sliding_window").or(window.default).and_then(Dim::new);
+        let slides = if self.metadata.is_list(PATTERN) {
+            self.metadata.listed(PATTERN, index).is_some_and(|flag| flag != 0)
+        } else {
+            let period = self.metadata.number(PATTERN).unwrap_or(window.period);
+            period == 0 || !(index as u64 + u64::from(!window.full_first)).is_multiple_of(period)
+        };
+        match size.filter(|_| slides) {
+            Some(size) if window.chunked => Span::Chunk(size),
+            Some(size) => Span::Window(size),
+            None => Span::Full,
+        }
+    }
+
+    /// `None` where a key is there but holds no dimension. An absent one has llama.cpp's default.
+    fn cache(&self, index: usize, heads: Dim, span: Span) -> Option<Cache> {
+        let metadata = self.metadata;
+        let stated_or =
+            |key, default| if metadata.has(key) { Dim::new(metadata.of_layer(key, index)?) } else { default };
+        let head_size = Dim::new(self.width.get() / self.heads(0).unwrap_or(heads).get());
+        let mut key = stated_or("attention.key_length", head_size)?;
+        let mut value = stated_or("attention.value_length", head_size)?;
+        if span != Span::Full {
+            key = stated_or("attention.key_length_swa", Some(key))?;
+            value = stated_or("attention.value_length_swa", Some(value))?;
+        }
+        let kv_heads = stated_or(KV_HEADS, Some(heads))?;
+        let shared_layers = metadata.number("attention.shared_kv_layers").unwrap_or(0);
+        let caching_layers = self.rules.caching_layers.unwrap_or(self.count.saturating_sub(shared_layers as usize));
+        Some(if metadata.has("attention.compress_ratios") && span != Span::Full {
+            Cache::Compressed { size: key, ratio: Dim::new(metadata.listed("attention.compress_ratios", index)?) }
+        } else if metadata.has("attention.key_length_mla") {
+            let rank = metadata.dim("attention.kv_lora_rank")?;
+            let rope = key.get().checked_sub(rank.get())?;
+            let (key, value) = (metadata.dim("attention.key_length_mla")?, metadata.dim("attention.value_length_mla")?);
+            Cache::Latent { rank, rope, key, value }
+        } else if self.rules.latent {
+            let rank = metadata.dim("attention.kv_lora_rank")?;
+            Cache::Latent { rank, rope: metadata.dim("rope.dimension_count")?.get(), key, value }
+        } else if index >= caching_layers {
+            Cache::Shared { kv_heads, key, value }
+        } else {
+            Cache::Heads { kv_heads, key, value }
+        })
+    }
+
+    fn indexer(&self, index: usize, cache: Cache) -> Option<Indexer> {
+        /// DeepSeek-V4 selects only among its finely compressed entries.
+        const INDEXED_RATIO: u64 = 4;
+
+        let key = self.metadata.dim("attention.indexer.key_length")?;
+        let context = self.metadata.number("context_length").unwrap_or(0);
+        let unlisted = self.rules.indexers.filter(|rule| context >= rule.from_context);
+        let has_one = match (cache, self.metadata.of_layer("attention.indexer.types", index)) {
+            (Cache::Compressed { ratio, .. }, _) => ratio.map(Dim::get) == Some(INDEXED_RATIO),
+            (_, Some(flag)) => flag != 0,
+            _ => unlisted.is_none_or(|rule| index.saturating_sub(rule.leading).is_multiple_of(rule.period)),
+        };
+        has_one.then_some(Indexer { key, pool: None })
+    }
+
+    fn experts(&self, index: usize, block: &BlockTensors) -> Option<Experts> {
+        let count = Dim::new(block.experts)?;
+        let used = self.metadata.of_layer("expert_used_count", index).and_then(Dim::new).unwrap_or(count).min(count);
+        Some(Experts { count, used, width: Dim::new(block.expert_width)?, shared_width: block.shared_width })
+    }
+}
