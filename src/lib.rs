@@ -6,6 +6,7 @@ pub mod estimate;
 pub mod evidence;
 pub mod fit;
 pub mod formats;
+pub mod model;
 pub mod shape;
 pub mod suggest;
 pub mod table;

@@ -54,6 +54,12 @@ pub struct VariantFile {
     pub bytes: u64,
 }
 
+impl VariantFile {
+    pub fn total(files: &[Self]) -> u64 {
+        files.iter().map(|file| file.bytes).fold(0, u64::saturating_add)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Variant {
     /// A label that is unique in its model, never a source of facts.
@@ -77,8 +83,16 @@ impl Variant {
         if self.is_computed() {
             self.weights.as_ref().map(|weights| weights.total)
         } else {
-            Some(self.files.iter().map(|file| file.bytes).fold(0, u64::saturating_add))
+            Some(VariantFile::total(&self.files))
         }
+    }
+
+    /// Over all the parameters that the files hold.
+    pub fn bits_per_weight(&self) -> Option<f64> {
+        let shape = self.record.shape.as_ref()?;
+        let beside = if self.is_computed() { 0 } else { shape.tower_params.saturating_add(shape.mtp_params) };
+        let params = Some(shape.params().saturating_add(beside)).filter(|params| *params > 0)?;
+        Some(self.weight_bytes()? as f64 * 8.0 / params as f64)
     }
 
     pub fn reasons(&self) -> Reasons {

@@ -1,0 +1,143 @@
+//! A repo's files, read into a shape and its variants.
+
+mod corrections;
+mod label;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use self::corrections::{Correction, Corrections};
+pub use self::reader::{Contents, Reader};
+use crate::basis::{Basis, Reason, Reasons};
+use crate::estimate::Engine;
+use crate::estimate::engines::loads;
+use crate::shape::config::agrees_with_files;
+use crate::shape::{Shape, ShapeRecord};
+use crate::suggest;
+use crate::variant::{Format, Variant};
+use crate::weights::{Computed, Weights};
+
+/// What a model is offered as, beside or in place of its 16-bit files.
+const QUANTIZATIONS: [Computed; 8] = [
+    Computed::Int8,
+    Computed::Int4,
+    Computed::Mlx4,
+    Computed::Q8_0,
+    Computed::Q6K,
+    Computed::Q5KM,
+    Computed::Q4KM,
+    Computed::Q3KM,
+];
+/// Of Q4_K_M, the quantization that most people take.
+const USUAL_GGUF_BITS: f64 = 4.9;
+
+#[derive(Debug, Clone)]
+pub struct Model {
+    pub record: Arc<ShapeRecord>,
+    /// Published files before computed ones.
+    pub variants: Vec<Variant>,
+    /// `mmproj` files, which load only when asked for.
+    pub projectors: Vec<Variant>,
+    /// Files that were left out, each with its cause.
+    pub problems: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("there is no variant `{name}`; {hint}")]
+pub struct NoSuchVariant {
+    name: String,
+    hint: String,
+}
+
+impl Model {
+    /// A model known by its shape alone, so that all its weights are computed.
+    pub fn from_shape(record: ShapeRecord) -> Self {
+        let record = Arc::new(record);
+        let variants = computed_variants(&record);
+        Self { record, variants, projectors: Vec::new(), problems: Vec::new() }
+    }
+
+    /// The reasons of the best variant.
+    pub fn reasons(&self) -> Reasons {
+        let best = self.variants.iter().map(Variant::reasons).min_by_key(Reasons::basis);
+        best.unwrap_or_else(|| self.record.reasons.clone())
+    }
+
+    /// One of the model's variants, or any format whose size can be computed.
+    pub fn variant(&self, name: &str, quantize_embeddings: bool) -> Result<Variant, NoSuchVariant> {
+        let published = || self.variants.iter().filter(|variant| !variant.is_computed());
+        let found = published().find(|it| it.name == name).or_else(|| published().find(|it| it.name.eq_ignore_ascii_case(name)));
+        let computed = || Some(computed_variant(&self.record, name.parse().ok()?, quantize_embeddings));
+        found.cloned().or_else(computed).ok_or_else(|| {
+            let names = published().map(|variant| variant.name.as_str());
+            let names: Vec<_> = names.chain(<Computed as strum::VariantNames>::VARIANTS.iter().copied()).collect();
+            NoSuchVariant { name: name.into(), hint: suggest::hint(name, &names) }
+        })
+    }
+
+    /// What someone who names no variant most likely means: a published one that the engine loads.
+    pub fn usual_variant(&self, engine: Option<Engine>) -> Variant {
+        let rank = |variant: &&Variant| {
+            let unloadable = engine.is_some_and(|engine| !loads(engine, variant.format));
+            let is_gguf = variant.format == Format::Gguf;
+            let off_usual = variant.bits_per_weight().filter(|_| is_gguf).map(|bits| (bits - USUAL_GGUF_BITS).abs());
+            let unknown = variant.reasons().basis() == Basis::Unknown;
+            (unknown, unloadable, variant.is_computed(), is_gguf, variant.name != "Q4_K_M", off_usual.map(f64::to_bits))
+        };
+        let usual = self.variants.iter().min_by_key(rank).cloned();
+        usual.unwrap_or_else(|| computed_variant(&self.record, Computed::Bf16, false))
+    }
+
+    /// Gives the files that may not be read the shape of a public twin, if their sizes bear it out.
+    pub fn borrow_shape(&mut self, twin: &ShapeRecord) -> bool {
+        let Some(shape) = twin.shape.as_ref().filter(|_| twin.reasons.basis() == Basis::Exact) else { return false };
+        let record = Arc::new(ShapeRecord { reasons: Reasons::from_iter([Reason::BorrowedShape]), ..twin.clone() });
+        let unread = self.variants.iter_mut().filter(|variant| is_unread(&variant.record));
+        let adopted: Vec<Format> = unread.filter_map(|variant| adopt(variant, shape, &record)).collect();
+        if !adopted.is_empty() && self.record.shape.is_none() {
+            if adopted.iter().any(|format| *format != Format::Gguf) {
+                self.variants.extend(QUANTIZATIONS.map(|format| computed_variant(&record, format, false)));
+            }
+            self.record = record;
+        }
+        !adopted.is_empty()
+    }
+}
+
+fn is_unread(record: &ShapeRecord) -> bool {
+    record.reasons.contains(Reason::Gated) || record.reasons.contains(Reason::NotRead)
+}
+
+fn adopt(variant: &mut Variant, shape: &Shape, record: &Arc<ShapeRecord>) -> Option<Format> {
+    let bytes = variant.weight_bytes()?;
+    // With no config to name a checkpoint's format, only the unquantized ones are told by size.
+    let formats: &[Format] = if variant.format == Format::Gguf { &[Format::Gguf] } else { &[Format::Bf16, Format::F32] };
+    let format = formats.iter().copied().find(|format| agrees_with_files(shape, *format, bytes))?;
+    if format != variant.format {
+        variant.name = format.to_string();
+    }
+    variant.format = format;
+    variant.record = record.clone();
+    variant.weights = Some(Arc::new(Weights::from_checkpoint(shape, format, bytes)));
+    Some(format)
+}
+
+fn computed_variant(record: &Arc<ShapeRecord>, format: Computed, quantize_embeddings: bool) -> Variant {
+    Variant {
+        name: format.to_string(),
+        format: format.format(),
+        files: Vec::new(),
+        record: record.clone(),
+        weights: record.shape.as_ref().map(|shape| Arc::new(format.weights(shape, quantize_embeddings))),
+    }
+}
+
+/// 16 bits first. Quantizations are offered only for a model whose parameters we are sure of.
+fn computed_variants(record: &Arc<ShapeRecord>) -> Vec<Variant> {
+    let doubts = [Reason::UnknownFamily, Reason::ParamsGuessed, Reason::ParamsDisagree];
+    let quantizations = if doubts.iter().any(|doubt| record.reasons.contains(*doubt)) { &[][..] } else { &QUANTIZATIONS };
+    let formats = [Computed::Bf16].iter().chain(quantizations).filter(|_| record.shape.is_some());
+    formats.map(|format| computed_variant(record, *format, false)).collect()
+}
