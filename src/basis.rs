@@ -62,7 +62,7 @@ pub enum Reason {
     ParamsGuessed,
     /// The parameters that the shape implies disagree with the published files.
     ParamsDisagree,
-    /// The repo is gated, so the shape is that of a public derivative of the same size.
+    /// The files could not be read, so the shape is that of a public copy or derivative of the same size.
     BorrowedShape,
     /// No file is published for this variant, so its size is computed from the shape.
     ComputedWeights,
@@ -86,7 +86,9 @@ pub enum Reason {
     Gated,
     /// The Hub has disabled the repo.
     Disabled,
-    /// The crawl has not read the repo yet.
+    /// The Hub has no such repo.
+    NotFound,
+    /// The files have not been read.
     NotRead,
     /// This is not a text decoder.
     NotADecoder,

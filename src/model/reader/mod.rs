@@ -82,11 +82,12 @@ impl Reader {
         let repo = Repo { paths: files.iter().map(|file| file.path.as_str()).collect(), files, contents, corrections };
         let mut found = Found::default();
         gguf::read(&repo, &mut self.headers, &mut found)?;
+        // The largest model speaks for a repo that holds several, and a config before any header.
+        found.records.sort_by_cached_key(|record| Reverse(record.shape.as_ref().map(Shape::params)));
         checkpoint::read(&repo, families, &mut self.configs, &mut found)?;
 
         let nothing = if repo.file(ADAPTER_CONFIG).is_some() { Reason::Adapter } else { Reason::NoConfig };
-        let rank = |record: &&Arc<ShapeRecord>| (record.reasons.basis(), Reverse(record.shape.as_ref().map(Shape::params)));
-        let record = found.records.iter().min_by_key(rank).cloned();
+        let record = found.records.iter().min_by_key(|record| record.reasons.basis()).cloned();
         let record = record.unwrap_or_else(|| Arc::new(ShapeRecord::unknown(nothing)));
         let Found { mut variants, projectors, problems, .. } = found;
         variants.sort_by_key(Variant::is_computed);

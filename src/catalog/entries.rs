@@ -1,0 +1,189 @@
+//! The catalog's models, from whichever source knows each best: the user's rows, the crawl, or the starter list.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::Tables;
+use super::store::{CrawlSummary, Store, StoreError};
+use crate::basis::Reason;
+use crate::evidence::{Content, ContentId, Evidence, Listing, Status};
+use crate::model::{Contents, Model, Reader};
+use crate::shape::{ShapeRecord, starter};
+
+/// How many derivatives a gated repo tries for a shape.
+const MOST_TWINS: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Source {
+    Hub,
+    Starter,
+    Custom,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub listing: Listing,
+    pub source: Source,
+    pub status: Status,
+    pub detail: Option<String>,
+    pub model: Model,
+    /// Where a borrowed shape is from.
+    pub shape_from: Option<String>,
+}
+
+impl Entry {
+    fn unlisted(repo: &str, source: Source, model: Model) -> Self {
+        let listing = Listing { repo: repo.into(), ..Listing::default() };
+        Self { listing, source, status: Status::Ok, detail: None, model, shape_from: None }
+    }
+}
+
+/// One snapshot of a catalog folder.
+pub struct Catalog {
+    pub tables: Tables,
+    store: Option<Store>,
+    named: Vec<String>,
+    reader: Mutex<Reader>,
+}
+
+impl Contents for Store {
+    type Error = StoreError;
+
+    fn content(&self, id: ContentId) -> Result<Content, StoreError> {
+        self.content(id)
+    }
+}
+
+impl Catalog {
+    /// A missing folder is an empty one. Of the private repos in the store, only the `named` ones are seen.
+    pub fn open(dir: &Path, named: &[String]) -> Result<Self> {
+        Self::with_store_in(dir, Tables::load(dir)?, named)
+    }
+
+    /// The same, with tables from elsewhere.
+    pub fn with_store_in(dir: &Path, tables: Tables, named: &[String]) -> Result<Self> {
+        let store = Store::open_read(dir)?.map(|store| store.naming(named)).transpose()?;
+        Ok(Self { tables, store, named: named.to_vec(), reader: Mutex::default() })
+    }
+
+    /// Ignores case and follows renames.
+    pub fn entry(&self, name: &str) -> Result<Option<Entry>> {
+        if let Some((name, model)) = self.tables.custom.get(&name.to_lowercase()) {
+            return Ok(Some(Entry::unlisted(name, Source::Custom, model.clone())));
+        }
+        if let Some(evidence) = self.evidence(name)? {
+            return self.read(evidence).map(Some);
+        }
+        let starter = starter::find(name, self.tables.families());
+        Ok(starter.map(|(name, record)| Entry::unlisted(name, Source::Starter, Model::from_shape(record))))
+    }
+
+    /// Every model in order of name, one at a time.
+    pub fn entries(&self) -> Result<impl Iterator<Item = Result<Entry>>> {
+        let custom = self.tables.custom.values().map(|(name, _)| name.clone());
+        let uncrawled = custom.chain(self.uncrawled_starters()?).sorted();
+        let uncrawled = uncrawled.filter_map(|name| self.entry(&name).transpose());
+
+        let evidence = self.store.as_ref().map(Store::repos).transpose()?.into_iter().flatten();
+        let crawled = evidence.filter_ok(|it| !self.is_custom(&it.listing.repo)).map(|evidence| self.read(evidence?));
+        Ok(crawled.merge_by(uncrawled, |a, b| match (a, b) {
+            (Ok(a), Ok(b)) => a.listing.repo <= b.listing.repo,
+            _ => a.is_err(),
+        }))
+    }
+
+    /// The names of the `top` most downloaded models, most first, and then of the user's own and the named ones.
+    /// Starter models have no count, so they follow the crawled ones.
+    pub fn most_downloaded(&self, top: usize) -> Result<Vec<String>> {
+        let crawled = self.store.as_ref().map(|store| store.most_downloaded(top)).transpose()?.unwrap_or_default();
+        let crawled = crawled.into_iter().filter(|name| !self.is_custom(name));
+        let mut names = crawled.chain(self.uncrawled_starters()?).take(top).collect_vec();
+        names.extend(self.tables.custom.values().map(|(name, _)| name.clone()));
+        for name in &self.named {
+            names.extend(self.entry(name)?.map(|entry| entry.listing.repo));
+        }
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        Ok(names)
+    }
+
+    /// Each former name with the present one.
+    pub fn redirects(&self) -> Result<Vec<(String, String)>> {
+        Ok(self.store.as_ref().map(Store::redirects).transpose()?.unwrap_or_default())
+    }
+
+    pub fn last_crawl(&self) -> Result<Option<CrawlSummary>> {
+        Ok(self.store.as_ref().map(Store::last_crawl).transpose()?.flatten())
+    }
+
+    /// The repos in `corrections.csv` that the crawl has not read, so that their rows change nothing.
+    pub fn idle_corrections(&self) -> Result<BTreeSet<String>> {
+        let idle = |repo: &str| Ok(self.evidence(repo)?.is_none().then(|| repo.to_owned()));
+        self.tables.corrections.repos().filter_map(|repo| idle(repo).transpose()).collect()
+    }
+
+    fn is_custom(&self, name: &str) -> bool {
+        !self.tables.custom.is_empty() && self.tables.custom.contains_key(&name.to_lowercase())
+    }
+
+    fn evidence(&self, name: &str) -> Result<Option<Evidence>> {
+        Ok(self.store.as_ref().map(|store| store.repo(name)).transpose()?.flatten())
+    }
+
+    fn uncrawled_starters(&self) -> Result<Vec<String>> {
+        let uncrawled = |name: &str| Ok(self.evidence(name)?.is_none().then(|| name.to_owned()));
+        starter::names().filter(|name| !self.is_custom(name)).filter_map(|name| uncrawled(name).transpose()).collect()
+    }
+
+    fn read(&self, evidence: Evidence) -> Result<Entry> {
+        let model = self.read_files(&evidence)?;
+        let Evidence { listing, status, detail, .. } = evidence;
+        let mut entry = Entry { listing, source: Source::Hub, status, detail, model, shape_from: None };
+        match status {
+            Status::Gated => entry.shape_from = self.borrow_shape(&entry.listing.repo, &mut entry.model)?,
+            Status::Pending | Status::Failed | Status::NotFound => {
+                if let Some((_, record)) = starter::find(&entry.listing.repo, self.tables.families()) {
+                    (entry.source, entry.model) = (Source::Starter, Model::from_shape(record));
+                }
+            }
+            _ => {}
+        }
+        Ok(entry)
+    }
+
+    fn read_files(&self, evidence: &Evidence) -> Result<Model> {
+        let unread = match (evidence.status, &self.store) {
+            (Status::Ok | Status::Stale | Status::Gated, Some(store)) => {
+                let corrections = self.tables.corrections.of(&evidence.listing.repo);
+                let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+                return Ok(reader.read(&evidence.files, store, self.tables.families(), corrections)?);
+            }
+            (Status::Disabled, _) => Reason::Disabled,
+            (Status::NotFound, _) => Reason::NotFound,
+            (Status::Refused, _) => Reason::Unreadable,
+            _ => Reason::NotRead,
+        };
+        Ok(Model::from_shape(ShapeRecord::unknown(unread)))
+    }
+
+    /// Says whose shape was taken. The starter list's is the repo's own, so it comes before any derivative's.
+    fn borrow_shape(&self, repo: &str, model: &mut Model) -> Result<Option<String>> {
+        let Some(store) = self.store.as_ref().filter(|_| model.record.shape.is_none()) else { return Ok(None) };
+        if starter::find(repo, self.tables.families()).is_some_and(|(_, record)| model.borrow_shape(&record)) {
+            return Ok(Some(Source::Starter.to_string()));
+        }
+        for name in store.derivatives(repo, MOST_TWINS)? {
+            if let Some(twin) = store.repo(&name)?
+                && model.borrow_shape(&self.read_files(&twin)?.record)
+            {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+}

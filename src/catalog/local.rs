@@ -1,0 +1,116 @@
+//! Models on this machine: a file, a folder, or a repo in the Hugging Face cache.
+
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use fs_err::File;
+use itertools::Itertools;
+use walkdir::WalkDir;
+
+use crate::evidence::{Content, ContentId, RepoFile};
+use crate::formats::files::{CONFIG, Want, gguf_sets, wanted};
+use crate::formats::{config, gguf, safetensors};
+use crate::model::{Correction, Model, Reader};
+use crate::shape::config::Families;
+
+/// Repos keep each quantization in a folder of its own, or in one below that.
+const MOST_DEPTH: usize = 3;
+const MOST_FILES: usize = 100_000;
+
+pub struct Local {
+    pub model: Model,
+    /// What the paths of the model's files start from.
+    pub folder: PathBuf,
+}
+
+/// A .gguf is read with its sibling shards, and a config alone.
+pub fn read(path: &Path, families: &Families, corrections: &[Correction]) -> Result<Local> {
+    let is_folder = fs_err::metadata(path)?.is_dir();
+    let folder = if is_folder { path } else { path.parent().unwrap_or(Path::new("")) };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let mut files = Files::default();
+    if is_folder {
+        files.add_folder(folder)?;
+    } else if extension == "json" {
+        files.add(CONFIG, path, Want::Document)?;
+    } else if extension == "safetensors" {
+        files.add_folder(folder)?;
+    } else {
+        let siblings = paths_in(folder, 1)?;
+        let siblings = siblings.iter().map(String::as_str).collect_vec();
+        match gguf_sets(&siblings).into_iter().find(|set| set.paths.contains(&&*name)) {
+            Some(set) => set.paths.iter().try_for_each(|shard| files.add(shard, &folder.join(shard), Want::GgufHeader))?,
+            None => bail!("{}: expected a .gguf file, a config.json or a model's folder", path.display()),
+        }
+    }
+    ensure!(!files.entries.is_empty(), "{}: there is no config.json or .gguf file in this folder", path.display());
+
+    let Ok(mut model) = Reader::default().read(&files.entries, &files.contents, families, corrections);
+    model.problems.extend(files.problems);
+    if !model.problems.is_empty() && model.variants.iter().all(|variant| variant.is_computed()) {
+        bail!("{}: {}", path.display(), model.problems.join("; "));
+    }
+    Ok(Local { model, folder: folder.to_owned() })
+}
+
+/// The folder of the commit that `main` was last downloaded at.
+pub fn cached_snapshot(repo: &str) -> Option<PathBuf> {
+    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let in_home = || set("HF_HOME").or(set("XDG_CACHE_HOME").map(|cache| cache.join("huggingface")));
+    let folder = set("HF_HUB_CACHE").or_else(|| Some(in_home()?.join("hub")));
+    // The empty path names the snapshot itself.
+    folder.map_or_else(hf_hub::Cache::default, hf_hub::Cache::new).model(repo.into()).get("")
+}
+
+#[derive(Default)]
+struct Files {
+    entries: Vec<RepoFile>,
+    contents: Vec<Content>,
+    problems: Vec<String>,
+}
+
+impl Files {
+    fn add_folder(&mut self, folder: &Path) -> Result<()> {
+        let paths = paths_in(folder, MOST_DEPTH)?;
+        let paths = paths.iter().map(String::as_str).collect_vec();
+        wanted(&paths).into_iter().try_for_each(|(name, want)| self.add(name, &folder.join(name), want))
+    }
+
+    fn add(&mut self, name: &str, path: &Path, want: Want) -> Result<()> {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        let content = match want {
+            Want::GgufHeader => Some(gguf::read(file, size).map_or_else(|e| Content::Damaged(e.to_string()), Content::Gguf)),
+            Want::Document => {
+                let mut bytes = Vec::new();
+                file.take(config::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+                Some(Content::Document(bytes))
+            }
+            Want::Size if name.ends_with(".safetensors") => match safetensors::read(BufReader::new(file), size) {
+                Ok(_) => None,
+                Err(error) => return Ok(self.problems.push(format!("{name}: {error}"))),
+            },
+            Want::Size => None,
+        };
+        let id = content.is_some().then_some(ContentId(self.contents.len() as i64));
+        self.contents.extend(content);
+        self.entries.push(RepoFile { path: name.into(), size, content: id });
+        Ok(())
+    }
+}
+
+fn paths_in(folder: &Path, depth: usize) -> Result<Vec<String>> {
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    let walk = WalkDir::new(folder).min_depth(1).max_depth(depth).into_iter();
+    let mut paths = Vec::new();
+    for entry in walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        let entry = entry.with_context(|| folder.display().to_string())?;
+        if !entry.file_type().is_dir() {
+            paths.extend(entry.path().strip_prefix(folder)?.to_str().map(str::to_owned));
+        }
+        ensure!(paths.len() <= MOST_FILES, "{}: more than the limit of {MOST_FILES} files", folder.display());
+    }
+    Ok(paths)
+}

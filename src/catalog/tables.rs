@@ -1,0 +1,94 @@
+//! The catalog's files that people edit. The built-in ones stand in for those that a folder lacks.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::device::Devices;
+use crate::estimate::Constants;
+use crate::formats::sheet::{self, SheetError};
+use crate::model::{Corrections, Model};
+use crate::shape::config::Families;
+use crate::shape::custom::CustomRow;
+use crate::variant::{Format, Variant, VariantFile};
+use crate::weights::Weights;
+
+pub struct Tables {
+    pub devices: Devices,
+    pub corrections: Corrections,
+    /// By name in lower case, with the name as written.
+    pub(super) custom: BTreeMap<String, (String, Model)>,
+    families: Option<Families>,
+    constants: Option<Constants>,
+}
+
+impl Tables {
+    pub fn load(dir: &Path) -> Result<Self> {
+        let mut tables = Self {
+            devices: Devices::builtin(),
+            corrections: Corrections::builtin(),
+            custom: BTreeMap::new(),
+            families: read(dir, "families.toml", |bytes| Families::parse(&text(bytes)))?,
+            constants: read(dir, "engines.toml", |bytes| Constants::parse(&text(bytes)))?,
+        };
+        if let Some(devices) = read(dir, "devices.csv", |csv| tables.devices.clone().extended(csv))? {
+            tables.devices = devices;
+        }
+        if let Some(corrections) = read(dir, "corrections.csv", |csv| tables.corrections.clone().extended(csv))? {
+            tables.corrections = corrections;
+        }
+        tables.custom = read(dir, "custom.csv", |csv| custom_models(csv, tables.families()))?.unwrap_or_default();
+        Ok(tables)
+    }
+
+    pub fn families(&self) -> &Families {
+        self.families.as_ref().unwrap_or_else(|| Families::builtin())
+    }
+
+    pub fn constants(&self) -> &Constants {
+        self.constants.as_ref().unwrap_or_else(|| Constants::builtin())
+    }
+}
+
+/// UTF-8, or what a byte-order mark says.
+pub fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+fn read<T, E>(dir: &Path, name: &str, parse: impl FnOnce(&[u8]) -> Result<T, E>) -> Result<Option<T>>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    let path = dir.join(name);
+    match fs_err::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        bytes => parse(&bytes?).map(Some).with_context(|| path.display().to_string()),
+    }
+}
+
+fn custom_models(csv: &[u8], families: &Families) -> Result<BTreeMap<String, (String, Model)>, SheetError> {
+    let mut models = BTreeMap::new();
+    for line in sheet::rows::<CustomRow>(csv)? {
+        let name = &line.row.repo;
+        if models.insert(name.to_lowercase(), (name.clone(), custom_model(&line.row, families))).is_some() {
+            return Err(line.error(format!("`{name}` is on an earlier line already")));
+        }
+    }
+    Ok(models)
+}
+
+/// A row that states the size of its weights has them as its first variant.
+fn custom_model(row: &CustomRow, families: &Families) -> Model {
+    let mut model = Model::from_shape(row.read(families));
+    if let Some(bytes) = row.weight_bytes {
+        let format = row.format.unwrap_or(Format::Bf16);
+        let weights = model.record.shape.as_ref().map(|shape| Arc::new(Weights::from_checkpoint(shape, format, bytes)));
+        let files = vec![VariantFile { path: row.repo.clone(), bytes }];
+        model.variants.retain(|computed| computed.name != format.to_string());
+        model.variants.insert(0, Variant { name: format.to_string(), format, files, record: model.record.clone(), weights });
+    }
+    model
+}
