@@ -10,11 +10,8 @@ use serde_aux::serde_introspection::serde_introspect;
 
 use crate::catalog::text;
 use crate::device::{Device, Devices};
-use crate::matrix::{Axes, Ladder, Profile};
+use crate::matrix::{Axes, Ladder, MAX_CONTEXT, Profile};
 use crate::{suggest, units};
-
-/// Above any model's native context, and within the tables' 32-bit column.
-const MAX_CONTEXT: u64 = 1 << 30;
 
 /// Every key has a default, and an unknown key is an error.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -85,7 +82,7 @@ pub struct GateJob {
 
 impl Default for CrawlJob {
     fn default() -> Self {
-        Self { top: 200, repos: Vec::new(), minutes: None, max_download: None }
+        Self { top: 300, repos: Vec::new(), minutes: None, max_download: None }
     }
 }
 

@@ -38,6 +38,24 @@ pub enum Cell<'a> {
     Bool(bool),
 }
 
+impl<'a> Cell<'a> {
+    pub fn text(self) -> Option<&'a str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn integer(self) -> Option<i64> {
+        if let Self::Integer(number) = self { Some(number) } else { None }
+    }
+
+    pub fn float(self) -> Option<f64> {
+        if let Self::Float(number) = self { Some(number) } else { None }
+    }
+
+    pub fn flag(self) -> Option<bool> {
+        if let Self::Bool(flag) = self { Some(flag) } else { None }
+    }
+}
+
 /// A row type, made by [`table!`].
 pub trait Table: Serialize + JsonSchema {
     const NAME: &'static str;

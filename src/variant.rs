@@ -78,6 +78,10 @@ impl Variant {
         self.files.is_empty()
     }
 
+    pub fn weights_from(&self) -> &'static str {
+        if self.is_computed() { "computed" } else { "file" }
+    }
+
     /// The size of the files, or the computed size.
     pub fn weight_bytes(&self) -> Option<u64> {
         if self.is_computed() {

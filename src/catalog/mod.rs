@@ -1,3 +1,12 @@
 //! The catalog folder: the crawl's store and the tables that people edit.
 
+mod entries;
+mod lineage;
+pub mod local;
 pub mod store;
+mod tables;
+
+pub use entries::{Catalog, Entry, Source};
+pub use lineage::{Lineage, Links};
+pub use tables::Tables;
+pub(crate) use tables::text;

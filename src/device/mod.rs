@@ -69,6 +69,10 @@ impl Device {
         self.bandwidth_gb_s.map(|board| board / self.cards_per_board())
     }
 
+    pub fn driver_limit(&self) -> Option<u64> {
+        self.driver_limit_mib.map(|mib| mib.saturating_mul(MIB))
+    }
+
     /// Bytes of one card that a model may use.
     pub fn usable(&self) -> u64 {
         let capacity = self.capacity();
@@ -79,7 +83,7 @@ impl Device {
             None if capacity < 16 * GIB => GIB,
             None => 2 * GIB,
         };
-        capacity.saturating_sub(reserve).min(self.driver_limit_mib.map_or(u64::MAX, |mib| mib.saturating_mul(MIB)))
+        capacity.saturating_sub(reserve).min(self.driver_limit().unwrap_or(u64::MAX))
     }
 
     /// "GeForce RTX 4090 24 GB".

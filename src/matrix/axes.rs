@@ -8,6 +8,8 @@ use crate::device::Device;
 use crate::estimate::Platform;
 use crate::shape::ShapeRecord;
 
+/// Above any model's native context, and within the tables' 32-bit column.
+pub const MAX_CONTEXT: u64 = 1 << 30;
 const FIRST_RUNG: u64 = 2048;
 /// The top of the ladder for a model that states no native context.
 const OPEN_ENDED_TOP: u64 = 131_072;
@@ -40,7 +42,7 @@ impl Ladder {
             Self::Fixed(contexts) => contexts.clone(),
             Self::ToNative if record.shape.is_none() => vec![FIRST_RUNG],
             Self::ToNative => {
-                let top = record.native_context.unwrap_or(OPEN_ENDED_TOP);
+                let top = record.native_context.unwrap_or(OPEN_ENDED_TOP).min(MAX_CONTEXT);
                 successors(Some(FIRST_RUNG), |rung| rung.checked_mul(2))
                     .take_while(|rung| *rung < top)
                     .chain([top])

@@ -1,0 +1,111 @@
+//! Tables to and from Parquet and CSV files.
+
+mod batch;
+mod csv;
+mod parquet;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+pub use self::batch::{Batch, Values};
+use self::csv::CsvFiles;
+use self::parquet::ParquetFile;
+use crate::job::OutputFormat;
+use crate::table::{Cell, Table};
+
+/// Small enough that a question about one repo reads little of a table.
+const ROWS_PER_GROUP: usize = 16_384;
+
+/// One table, or one part of a big one, in each of the formats.
+pub struct TableFiles {
+    parquet: Option<ParquetFile>,
+    csv: Option<CsvFiles>,
+    rows: u64,
+}
+
+impl TableFiles {
+    pub fn create<T: Table>(output: &Path, formats: &[OutputFormat], part: Option<usize>) -> Result<Self> {
+        let stem = part.map_or(T::NAME.to_owned(), |part| format!("{}/part-{part:05}", T::NAME));
+        let path = |format, folder: &str| -> Result<_> {
+            if !formats.contains(&format) {
+                return Ok(None);
+            }
+            let path = output.join(folder).join(&stem).with_extension(folder);
+            path.parent().map(fs_err::create_dir_all).transpose()?;
+            Ok(Some(path))
+        };
+        Ok(Self {
+            parquet: path(OutputFormat::Parquet, "parquet")?.map(|path| ParquetFile::create(&path, T::COLUMNS)).transpose()?,
+            csv: path(OutputFormat::Csv, "csv")?.map(|path| CsvFiles::create(path, T::COLUMNS)).transpose()?,
+            rows: 0,
+        })
+    }
+
+    pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.rows += batch.rows() as u64;
+        self.parquet.iter_mut().try_for_each(|file| file.write(batch))?;
+        self.csv.iter_mut().try_for_each(|files| files.write(batch))
+    }
+
+    /// Says how many rows were written.
+    pub fn finish(self) -> Result<u64> {
+        self.parquet.map(ParquetFile::finish).transpose()?;
+        self.csv.map(CsvFiles::finish).transpose()?;
+        Ok(self.rows)
+    }
+}
+
+/// [`TableFiles`] that take one row at a time.
+pub struct RowFiles<T> {
+    files: TableFiles,
+    waiting: Vec<T>,
+}
+
+impl<T: Table> RowFiles<T> {
+    pub fn create(output: &Path, formats: &[OutputFormat], part: Option<usize>) -> Result<Self> {
+        Ok(Self { files: TableFiles::create::<T>(output, formats, part)?, waiting: Vec::new() })
+    }
+
+    pub fn extend(&mut self, rows: impl IntoIterator<Item = T>) -> Result<()> {
+        for row in rows {
+            self.waiting.push(row);
+            if self.waiting.len() == ROWS_PER_GROUP {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<u64> {
+        self.flush()?;
+        self.files.finish()
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.files.write(&Batch::of_rows(&self.waiting))?;
+        self.waiting.clear();
+        Ok(())
+    }
+}
+
+/// Visits the named columns of each row of a published table, from its Parquet or else its CSV.
+pub fn scan<T: Table, const N: usize>(
+    output: &Path,
+    names: [&str; N],
+    mut visit: impl FnMut([Cell; N]),
+) -> Result<()> {
+    let columns = names.map(|name| *T::COLUMNS.iter().find(|column| column.name == name).expect("a declared column"));
+    for (folder, read) in [("parquet", parquet::scan as fn(_, _, &mut _) -> _), ("csv", csv::scan)] {
+        let is_of_table = |path: &Path| {
+            let top = path.strip_prefix(output.join(folder)).ok().and_then(|path| path.iter().next()?.to_str());
+            top.and_then(|top| top.split(['-', '.']).next()) == Some(T::NAME) && path.extension() == Some(folder.as_ref())
+        };
+        let files = walkdir::WalkDir::new(output.join(folder)).into_iter().flatten().map(|entry| entry.into_path());
+        let files: Vec<_> = files.filter(|path| is_of_table(path)).collect();
+        if !files.is_empty() {
+            return files.into_iter().try_for_each(|path| read(path, columns, &mut visit));
+        }
+    }
+    bail!("{}: there is no `{}` table in Parquet or CSV", output.display(), T::NAME)
+}

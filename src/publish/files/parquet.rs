@@ -1,0 +1,118 @@
+//! Parquet, through polars' own page encoder.
+//!
+//! Its DataFrame writer would encode a shared column again for each row group, and would show readers the
+//! dictionaries as Enums, which do not scan together when the parts differ.
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use fs_err::File;
+use itertools::Itertools;
+use jiff::civil::Date;
+use polars::prelude::{AnyValue, ParquetReader, PolarsError, PolarsResult, SerReader};
+use polars_arrow::array::{Array, DictionaryArray, PrimitiveArray, Utf8ViewArray};
+use polars_arrow::datatypes::{ArrowDataType, Field};
+use polars_parquet::write::{
+    CompressedPage, CompressionOptions, DynIter, DynStreamingIterator, Encoding, FileWriter, ParquetType,
+    StatisticsOptions, Version, WriteOptions, ZstdLevel, array_to_columns, compress, fallible_streaming_iterator,
+};
+
+use super::batch::{Batch, Data};
+use crate::table::{Cell, Column, Kind};
+
+const EPOCH: Date = Date::constant(1970, 1, 1);
+
+pub struct ParquetFile {
+    writer: FileWriter<BufWriter<File>>,
+    columns: &'static [Column],
+}
+
+impl ParquetFile {
+    pub fn create(path: &Path, columns: &'static [Column]) -> Result<Self> {
+        let fields = columns.iter().map(|column| Field::new(column.name.into(), arrow_type(column.kind), column.nullable));
+        let options = WriteOptions {
+            statistics: StatisticsOptions { binary_statistics_truncate_length: Some(0), ..Default::default() },
+            version: Version::V1,
+            compression: CompressionOptions::Zstd(Some(ZstdLevel::try_new(1)?)),
+            data_page_size: None,
+        };
+        let file = BufWriter::with_capacity(1 << 18, File::create(path)?);
+        Ok(Self { writer: FileWriter::try_new(file, fields.collect(), options)?, columns })
+    }
+
+    pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        if batch.rows() == 0 {
+            return Ok(());
+        }
+        let mut chunks = Vec::new();
+        for ((values, column), field) in batch.0.iter().zip_eq(self.columns).zip(self.writer.parquet_schema().fields()) {
+            let pages = match values.pages.get() {
+                Some(pages) => pages,
+                None => {
+                    let pages = encode(array(&values.data, column.kind)?, field.clone(), self.writer.options())?;
+                    values.pages.get_or_init(|| pages)
+                }
+            };
+            let pages = fallible_streaming_iterator::convert(pages.iter().map(Ok::<_, PolarsError>));
+            chunks.push(Ok(DynStreamingIterator::new(pages)));
+        }
+        Ok(self.writer.write(batch.rows() as u64, DynIter::new(chunks.into_iter()))?)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.writer.end(Some(Vec::new()))?;
+        Ok(self.writer.into_inner().flush()?)
+    }
+}
+
+fn arrow_type(kind: Kind) -> ArrowDataType {
+    match kind {
+        Kind::Text => ArrowDataType::Utf8View,
+        Kind::Date => ArrowDataType::Date32,
+        Kind::Int32 => ArrowDataType::Int32,
+        Kind::Int64 => ArrowDataType::Int64,
+        Kind::Float => ArrowDataType::Float64,
+        Kind::Bool => ArrowDataType::Boolean,
+    }
+}
+
+fn array(data: &Data, kind: Kind) -> Result<Box<dyn Array>> {
+    Ok(match data {
+        Data::Text { distinct, places } if kind == Kind::Date => {
+            let days: Vec<_> = distinct.iter().map(|day| anyhow::Ok((day.parse::<Date>()? - EPOCH).get_days())).try_collect()?;
+            let days: PrimitiveArray<i32> = places.iter().map(|place| place.map(|place| days[*place as usize])).collect();
+            days.to(ArrowDataType::Date32).boxed()
+        }
+        Data::Text { distinct, places } => {
+            DictionaryArray::try_from_keys(places.clone(), Utf8ViewArray::from_slice_values(distinct).boxed(), false)?.boxed()
+        }
+        Data::Int32(array) => array.to_boxed(),
+        Data::Int64(array) => array.to_boxed(),
+        Data::Float(array) => array.to_boxed(),
+        Data::Bool(array) => array.to_boxed(),
+    })
+}
+
+fn encode(array: Box<dyn Array>, field: ParquetType, options: WriteOptions) -> PolarsResult<Vec<CompressedPage>> {
+    let is_text = matches!(array.dtype(), ArrowDataType::Dictionary(..));
+    let encoding = if is_text { Encoding::RleDictionary } else { Encoding::Plain };
+    let pages = array_to_columns(array, field, options, &[encoding])?.into_iter().flatten();
+    pages.map(|page| Ok(compress(page?, Vec::new(), options.compression)?)).collect()
+}
+
+pub fn scan<const N: usize>(path: PathBuf, columns: [Column; N], visit: &mut impl FnMut([Cell; N])) -> Result<()> {
+    let names = columns.iter().map(|column| column.name.to_owned()).collect();
+    let reader = ParquetReader::new(File::open(&path)?.into_file()).with_columns(Some(names)).set_rechunk(true);
+    let frame = reader.finish().with_context(|| path.display().to_string())?;
+    let series: Vec<_> = columns.iter().map(|column| frame.column(column.name)).try_collect()?;
+    for row in 0..frame.height() {
+        visit(std::array::from_fn(|place| match series[place].get(row) {
+            Ok(AnyValue::String(text)) => Cell::Text(text),
+            Ok(AnyValue::Int32(number)) => Cell::Integer(number.into()),
+            Ok(AnyValue::Int64(number)) => Cell::Integer(number),
+            _ => Cell::Null,
+        }));
+    }
+    Ok(())
+}
