@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
 
 use crate::device::Devices;
 use crate::estimate::Constants;
@@ -21,27 +22,28 @@ pub struct Tables {
     pub corrections: Corrections,
     /// By name in lower case, with the name as written.
     pub(super) custom: BTreeMap<String, (String, Model)>,
+    /// Of the files that were read.
+    pub(crate) digest: Vec<u8>,
     families: Option<Families>,
     constants: Option<Constants>,
 }
 
 impl Tables {
     pub fn load(dir: &Path) -> Result<Self> {
-        let mut tables = Self {
-            devices: Devices::builtin(),
-            corrections: Corrections::builtin(),
-            custom: BTreeMap::new(),
-            families: read(dir, "families.toml", |bytes| Families::parse(&text(bytes)))?,
-            constants: read(dir, "engines.toml", |bytes| Constants::parse(&text(bytes)))?,
-        };
-        if let Some(devices) = read(dir, "devices.csv", |csv| tables.devices.clone().extended(csv))? {
-            tables.devices = devices;
-        }
-        if let Some(corrections) = read(dir, "corrections.csv", |csv| tables.corrections.clone().extended(csv))? {
-            tables.corrections = corrections;
-        }
-        tables.custom = read(dir, "custom.csv", |csv| custom_models(csv, tables.families()))?.unwrap_or_default();
-        Ok(tables)
+        let mut folder = Folder { dir, hash: Sha256::new() };
+        let families = folder.read("families.toml", |bytes| Families::parse(&text(bytes)))?;
+        let constants = folder.read("engines.toml", |bytes| Constants::parse(&text(bytes)))?;
+        let devices = folder.read("devices.csv", |csv| Devices::builtin().extended(csv))?;
+        let corrections = folder.read("corrections.csv", |csv| Corrections::builtin().extended(csv))?;
+        let custom = folder.read("custom.csv", |csv| custom_models(csv, families.as_ref().unwrap_or_else(|| Families::builtin())))?;
+        Ok(Self {
+            devices: devices.unwrap_or_else(Devices::builtin),
+            corrections: corrections.unwrap_or_else(Corrections::builtin),
+            custom: custom.unwrap_or_default(),
+            digest: folder.hash.finalize().to_vec(),
+            families,
+            constants,
+        })
     }
 
     pub fn families(&self) -> &Families {
@@ -58,14 +60,23 @@ pub fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-fn read<T, E>(dir: &Path, name: &str, parse: impl FnOnce(&[u8]) -> Result<T, E>) -> Result<Option<T>>
-where
-    E: std::error::Error + Send + Sync + 'static,
-{
-    let path = dir.join(name);
-    match fs_err::read(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        bytes => parse(&bytes?).map(Some).with_context(|| path.display().to_string()),
+struct Folder<'a> {
+    dir: &'a Path,
+    hash: Sha256,
+}
+
+impl Folder<'_> {
+    fn read<T, E>(&mut self, name: &str, parse: impl FnOnce(&[u8]) -> Result<T, E>) -> Result<Option<T>>
+    where
+        E: std::error::Error + Send + Sync + 'static,
+    {
+        let path = self.dir.join(name);
+        let bytes = match fs_err::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes?,
+        };
+        self.hash.update(&bytes);
+        parse(&bytes).map(Some).with_context(|| path.display().to_string())
     }
 }
 

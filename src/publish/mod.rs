@@ -1,4 +1,21 @@
-//! Writing the outputs.
+//! From a catalog to a folder of Parquet, CSV and JSON.
 
+mod build;
+mod dictionary;
+pub mod diff;
+mod files;
+mod folder;
+pub mod gate;
+mod grid;
+mod manifest;
+mod markdown;
+mod report;
+mod rows;
+mod shard;
 pub mod site;
 pub mod tables;
+
+pub use build::{Build, Interrupted};
+pub use dictionary::dictionary;
+pub use manifest::{Manifest, PublishedFile, Quality};
+pub use shard::{Parts, Shard};

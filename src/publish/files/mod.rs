@@ -19,6 +19,7 @@ const ROWS_PER_GROUP: usize = 16_384;
 
 /// One table, or one part of a big one, in each of the formats.
 pub struct TableFiles {
+    table: &'static str,
     parquet: Option<ParquetFile>,
     csv: Option<CsvFiles>,
     rows: u64,
@@ -36,6 +37,7 @@ impl TableFiles {
             Ok(Some(path))
         };
         Ok(Self {
+            table: T::NAME,
             parquet: path(OutputFormat::Parquet, "parquet")?.map(|path| ParquetFile::create(&path, T::COLUMNS)).transpose()?,
             csv: path(OutputFormat::Csv, "csv")?.map(|path| CsvFiles::create(path, T::COLUMNS)).transpose()?,
             rows: 0,
@@ -48,11 +50,11 @@ impl TableFiles {
         self.csv.iter_mut().try_for_each(|files| files.write(batch))
     }
 
-    /// Says how many rows were written.
-    pub fn finish(self) -> Result<u64> {
+    /// The table's name, and how many rows were written.
+    pub fn finish(self) -> Result<(String, u64)> {
         self.parquet.map(ParquetFile::finish).transpose()?;
         self.csv.map(CsvFiles::finish).transpose()?;
-        Ok(self.rows)
+        Ok((self.table.into(), self.rows))
     }
 }
 
@@ -77,7 +79,7 @@ impl<T: Table> RowFiles<T> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<u64> {
+    pub fn finish(mut self) -> Result<(String, u64)> {
         self.flush()?;
         self.files.finish()
     }

@@ -1,0 +1,59 @@
+//! The first pass: `models`, `variants` and `shapes`, for every repo.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{Plan, RowCounts};
+use crate::basis::Basis;
+use crate::catalog::{Lineage, Source};
+use crate::publish::files::RowFiles;
+use crate::publish::manifest::Quality;
+use crate::publish::report::Report;
+use crate::publish::rows::{ShapeRows, model_row, variant_row};
+use crate::publish::site::Site;
+use crate::publish::tables::ModelRow;
+use crate::variant::Format;
+
+#[derive(Default)]
+pub struct Seen {
+    pub rows: RowCounts,
+    pub quality: Quality,
+    pub report: Report,
+    /// Kept only for a site.
+    pub matrix_rows: HashMap<String, ModelRow>,
+}
+
+pub fn write(plan: &Plan, mut site: Option<&mut Site>) -> Result<Seen> {
+    let catalog = plan.build.catalog;
+    let in_matrix: HashSet<_> = plan.ranked.iter().collect();
+    let mut models = RowFiles::create(plan.dir, plan.formats(), None)?;
+    let mut variants = RowFiles::create(plan.dir, plan.formats(), None)?;
+    let (mut seen, mut shapes, mut lineage) = (Seen::default(), ShapeRows::new(), Lineage::new(catalog));
+
+    for entry in catalog.entries()? {
+        plan.go_on()?;
+        let entry = entry?;
+        let (repo, model) = (&entry.listing.repo, &entry.model);
+        let shape_id = shapes.add(&model.record);
+        variants.extend(model.variants.iter().sorted_by_key(|variant| &variant.name).map(|variant| {
+            let shares_shape = Arc::ptr_eq(&variant.record, &model.record);
+            variant_row(repo, variant, if shares_shape { shape_id.clone() } else { shapes.add(&variant.record) })
+        }))?;
+
+        let row = model_row(&entry, lineage.links(&entry)?, shape_id, &catalog.tables, in_matrix.contains(repo));
+        seen.report.add(&row, &model.reasons());
+        seen.quality.priced_repos += u64::from(entry.source == Source::Hub && row.basis != Basis::Unknown);
+        seen.quality.matrix_models += u64::from(row.in_matrix);
+        seen.quality.exact_shapes += u64::from(row.in_matrix && row.shape_basis == Basis::Exact);
+        if let Some(site) = &mut site {
+            site.list(&row, model.variants.iter().any(|it| it.format == Format::Gguf && !it.is_computed()));
+            seen.matrix_rows.extend(row.in_matrix.then(|| (repo.clone(), row.clone())));
+        }
+        models.extend([row])?;
+    }
+    seen.rows = [models.finish()?, variants.finish()?, plan.write_table(&shapes.into_rows().collect_vec())?].into();
+    Ok(seen)
+}

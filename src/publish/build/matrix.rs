@@ -1,0 +1,87 @@
+//! The second pass: the matrix, one part at a time.
+
+use std::collections::{HashMap, HashSet};
+use std::panic::resume_unwind;
+use std::thread;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::{Plan, RowCounts};
+use crate::job::OutputFormat;
+use crate::matrix::PriceMemo;
+use crate::publish::files::{RowFiles, TableFiles};
+use crate::publish::grid::{write_fit, write_limits};
+use crate::publish::rows::MatrixModel;
+use crate::publish::site::Site;
+use crate::publish::tables::{FitRow, LimitRow, ModelRow};
+
+/// Few enough that a question about one model reads little, and enough for each device's row group to be worth one.
+const MODELS_PER_PART: usize = 128;
+/// The whole of `fit` would be gigabytes of text.
+const MODELS_IN_CSV_FIT: usize = 50;
+
+pub fn write(plan: &Plan, mut site: Option<(&mut Site, &HashMap<String, ModelRow>)>) -> Result<RowCounts> {
+    let (catalog, parts) = (plan.build.catalog, &plan.build.parts);
+    let is_shard = parts.shard().is_some();
+    let mut memo = PriceMemo::new(&plan.axes, catalog.tables.constants());
+    let mut offload = (!is_shard).then(|| RowFiles::create(plan.dir, plan.formats(), None)).transpose()?;
+    let mut counts = RowCounts::new();
+
+    let names = plan.ranked.iter().sorted().collect_vec();
+    // An empty table still has one part, which shows its columns.
+    let chunks = names.chunks(MODELS_PER_PART).pad_using(1, |_| &[]);
+    for (part, names) in chunks.enumerate().filter(|(part, _)| !is_shard || parts.includes(*part)) {
+        plan.go_on()?;
+        let price = |name: &&String| {
+            let entry = catalog.entry(name)?.with_context(|| format!("{name} has left the catalog"))?;
+            anyhow::Ok(MatrixModel::new(entry, &mut memo))
+        };
+        let models: Vec<_> = names.iter().map(price).try_collect()?;
+        let written = thread::scope(|scope| {
+            let tables = parts.includes(part).then(|| scope.spawn(|| write_part(plan, part, &models)));
+            for model in &models {
+                offload.iter_mut().try_for_each(|files| files.extend(model.offload_rows()))?;
+                if let Some((site, rows)) = &mut site {
+                    site.add(&rows[&*model.repo], &model.variants, &model.projectors)?;
+                }
+            }
+            tables.map(|tables| tables.join().unwrap_or_else(|panic| resume_unwind(panic))).transpose()
+        })?;
+        for (table, rows) in written.into_iter().flatten() {
+            *counts.entry(table).or_default() += rows;
+        }
+    }
+    counts.extend(offload.map(RowFiles::finish).transpose()?);
+    Ok(counts)
+}
+
+fn write_part(plan: &Plan, part: usize, models: &[MatrixModel]) -> Result<[(String, u64); 3]> {
+    let all = models.iter().collect_vec();
+    thread::scope(|scope| {
+        let fit = scope.spawn(|| write_fit_part(plan, part, &all));
+        let mut needs = RowFiles::create(plan.dir, plan.formats(), Some(part))?;
+        needs.extend(models.iter().flat_map(MatrixModel::need_rows))?;
+        let mut limits = TableFiles::create::<LimitRow>(plan.dir, plan.formats(), Some(part))?;
+        write_limits(&mut limits, &all, &plan.axes)?;
+        Ok([needs.finish()?, limits.finish()?, fit.join().unwrap_or_else(|panic| resume_unwind(panic))?])
+    })
+}
+
+fn write_fit_part(plan: &Plan, part: usize, models: &[&MatrixModel]) -> Result<(String, u64)> {
+    let write = |format, models: &[&MatrixModel]| {
+        let mut files = TableFiles::create::<FitRow>(plan.dir, &[format], Some(part))?;
+        write_fit(&mut files, models, &plan.axes)?;
+        files.finish()
+    };
+    if plan.formats().contains(&OutputFormat::Parquet) {
+        write(OutputFormat::Parquet, models)?;
+    }
+    let popular: HashSet<_> = plan.ranked.iter().take(MODELS_IN_CSV_FIT).map(String::as_str).collect();
+    let popular = models.iter().copied().filter(|model| popular.contains(&*model.repo)).collect_vec();
+    if plan.formats().contains(&OutputFormat::Csv) && (part == 0 || !popular.is_empty()) {
+        write(OutputFormat::Csv, &popular)?;
+    }
+    let cells = models.iter().flat_map(|model| model.runs()).map(|(_, run)| run.needs.len() * run.limits.len());
+    Ok((<FitRow as crate::table::Table>::NAME.into(), cells.sum::<usize>() as u64))
+}

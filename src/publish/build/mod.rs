@@ -1,0 +1,141 @@
+//! One build: two passes over a catalog, neither of which holds more than a part of it.
+
+mod catalog;
+mod matrix;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use itertools::Itertools;
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use super::files::RowFiles;
+use super::folder::Staging;
+use super::manifest::{self, Manifest, Quality};
+use super::rows::{device_row, profile_rows};
+use super::shard::{self, Parts};
+use super::site::{Site, SiteContext};
+use super::tables::{RedirectRow, SCHEMA_VERSION};
+use super::{dictionary, gate};
+use crate::catalog::Catalog;
+use crate::job::{Job, OutputFormat};
+use crate::matrix::Axes;
+use crate::table::Table;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted; the last output stays")]
+pub struct Interrupted;
+
+pub struct Build<'a> {
+    pub catalog: &'a Catalog,
+    pub job: &'a Job,
+    pub parts: Parts,
+    /// Publishes whatever the job's gate says.
+    pub accept: bool,
+    /// Set it to stop the build.
+    pub interrupt: &'a AtomicBool,
+}
+
+/// What the passes of one build share.
+struct Plan<'a> {
+    build: &'a Build<'a>,
+    dir: &'a Path,
+    axes: Axes,
+    /// The matrix's models, the most downloaded first.
+    ranked: Vec<String>,
+}
+
+type RowCounts = BTreeMap<String, u64>;
+
+impl Build<'_> {
+    /// Replaces the output in one step. After any error, the gate's refusal included, the last one is still in place.
+    pub fn publish(&self, output: &Path) -> Result<Manifest> {
+        let axes = self.job.matrix.axes(&self.catalog.tables.devices)?;
+        let staging = Staging::begin(output)?;
+        let plan = Plan { build: self, dir: &staging.dir, axes, ranked: self.catalog.most_downloaded(self.job.matrix.top)? };
+
+        let mut manifest = plan.empty_manifest()?;
+        match self.parts {
+            Parts::Share(_) => manifest.rows = matrix::write(&plan, None)?,
+            _ => plan.write_everything(&mut manifest)?,
+        }
+        if self.job.gate.enabled && !self.accept && manifest.shard.is_none() {
+            gate::check(&self.job.gate, staging.previous.as_ref(), &manifest)?;
+        }
+        manifest.files = manifest::list_files(&staging.dir)?;
+        manifest.write(&staging.dir)?;
+        plan.go_on()?;
+        staging.commit()?;
+        Ok(manifest)
+    }
+}
+
+impl Plan<'_> {
+    fn formats(&self) -> &[OutputFormat] {
+        &self.build.job.publish.formats
+    }
+
+    fn go_on(&self) -> Result<(), Interrupted> {
+        if self.build.interrupt.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
+    }
+
+    fn empty_manifest(&self) -> Result<Manifest> {
+        let crawl = self.build.catalog.last_crawl()?;
+        let formats = self.formats().iter().copied().sorted().dedup().collect_vec();
+        let inputs = format!("{:?}", (VERSION, &crawl, &formats, &self.axes, &self.ranked, &self.build.catalog.tables.digest));
+        Ok(Manifest {
+            schema_version: SCHEMA_VERSION,
+            vramdex_version: VERSION.into(),
+            built_at: Timestamp::from_second(Timestamp::now().as_second())?,
+            crawl,
+            formats,
+            matrix_id: manifest::hex(&Sha256::digest(inputs)[..8]),
+            shard: self.build.parts.shard(),
+            rows: RowCounts::new(),
+            quality: Quality::default(),
+            files: BTreeMap::new(),
+        })
+    }
+
+    fn write_everything(&self, manifest: &mut Manifest) -> Result<()> {
+        let Build { catalog, job, parts, .. } = self.build;
+        if let Parts::JoinedFrom(folders) = parts {
+            manifest.rows = shard::join(folders, &manifest.matrix_id, self.dir)?;
+        }
+        let constants = catalog.tables.constants();
+        let devices = self.axes.all_devices().map(device_row).collect_vec();
+        let profiles = profile_rows(&self.axes, constants);
+        let redirects = catalog.redirects()?.into_iter().map(|(old_repo, repo)| RedirectRow { old_repo, repo }).collect_vec();
+        let data_date = manifest.crawl.as_ref().map(|crawl| crawl.started_at.strftime("%F").to_string());
+        let context = SiteContext {
+            axes: &self.axes,
+            constants,
+            devices: &devices,
+            profiles: &profiles,
+            base_url: job.publish.site_url.as_deref(),
+            data_date: data_date.as_deref(),
+        };
+        let wants_site = self.formats().contains(&OutputFormat::Json);
+        let mut site = wants_site.then(|| Site::new(&self.dir.join("site"), context)).transpose()?;
+
+        let seen = catalog::write(self, site.as_mut())?;
+        manifest.rows.extend(seen.rows);
+        manifest.rows.extend(matrix::write(self, site.as_mut().map(|site| (site, &seen.matrix_rows)))?);
+        manifest.rows.extend([self.write_table(&devices)?, self.write_table(&profiles)?, self.write_table(&redirects)?]);
+        manifest.quality = seen.quality;
+        site.map(|site| site.finish(&redirects)).transpose()?;
+        dictionary::write(self.dir)?;
+        Ok(fs_err::write(self.dir.join("report.md"), seen.report.render(manifest, catalog.idle_corrections()?))?)
+    }
+
+    fn write_table<T: Table + Clone>(&self, rows: &[T]) -> Result<(String, u64)> {
+        let mut files = RowFiles::create(self.dir, self.formats(), None)?;
+        files.extend(rows.iter().cloned())?;
+        files.finish()
+    }
+}

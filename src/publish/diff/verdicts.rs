@@ -1,0 +1,133 @@
+//! Verdicts that flipped. They follow from `needs` and `devices`, which are far smaller than `fit`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use anyhow::Result;
+use hashlink::LinkedHashMap;
+use serde::Serialize;
+
+use crate::estimate::{Thresholds, Verdict};
+use crate::publish::files::scan;
+use crate::publish::tables::{DeviceRow, NeedRow};
+use crate::table::Cell;
+
+const NEED_COLUMNS: [&str; 9] = [
+    "repo",
+    "variant",
+    "profile",
+    "platform",
+    "context",
+    "comfortable_from_bytes",
+    "fits_from_bytes",
+    "tight_from_bytes",
+    "low_bytes",
+];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Verdicts {
+    /// The cells that both outputs have.
+    pub verdicts_compared: u64,
+    pub verdicts_flipped: u64,
+    pub flipped: Vec<FlippedModel>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct FlippedModel {
+    pub repo: String,
+    pub verdicts: u64,
+    pub example: Flip,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Flip {
+    pub variant: String,
+    pub profile: String,
+    pub context: i64,
+    pub device: String,
+    pub old: Verdict,
+    pub new: Verdict,
+}
+
+/// A device that both outputs have, with its usable memory in each.
+struct SharedDevice {
+    id: String,
+    old: u64,
+    new: u64,
+}
+
+/// Numbers for names, as a million rows repeat a few thousand of them.
+#[derive(Default)]
+struct Names(LinkedHashMap<String, u32>);
+
+impl Names {
+    fn key(&mut self, cells: &[Cell; 9]) -> ([u32; 4], Option<i64>) {
+        let mut number = |name: &str| match self.0.get(name) {
+            Some(number) => *number,
+            None => {
+                self.0.insert(name.into(), self.0.len() as u32);
+                self.0.len() as u32 - 1
+            }
+        };
+        (std::array::from_fn(|at| number(text(cells[at]))), cells[4].integer())
+    }
+}
+
+pub fn compare(old: &Path, new: &Path) -> Result<Verdicts> {
+    let devices = shared_devices(old, new)?;
+    let (mut names, mut before) = (Names::default(), HashMap::new());
+    scan::<NeedRow, _>(old, NEED_COLUMNS, |cells| drop(before.insert(names.key(&cells), thresholds(&cells))))?;
+
+    let (mut verdicts, mut flipped) = (Verdicts::default(), BTreeMap::<String, FlippedModel>::new());
+    scan::<NeedRow, _>(new, NEED_COLUMNS, |cells| {
+        let [repo, variant, profile, platform, context, ..] = cells;
+        let (Some(was), Some(devices)) = (before.get(&names.key(&cells)), devices.get(text(platform))) else { return };
+        let is = thresholds(&cells);
+        verdicts.verdicts_compared += devices.len() as u64;
+        for device in devices.iter().filter(|device| *was != is || device.old != device.new) {
+            let (old, new) = (verdict(*was, device.old), verdict(is, device.new));
+            if old != new {
+                let model = flipped.entry(text(repo).into()).or_insert_with(|| {
+                    let (variant, profile) = (text(variant).into(), text(profile).into());
+                    let context = context.integer().unwrap_or_default();
+                    let example = Flip { variant, profile, context, device: device.id.clone(), old, new };
+                    FlippedModel { repo: text(repo).into(), verdicts: 0, example }
+                });
+                model.verdicts += 1;
+                verdicts.verdicts_flipped += 1;
+            }
+        }
+    })?;
+    Ok(Verdicts { flipped: flipped.into_values().collect(), ..verdicts })
+}
+
+/// By platform.
+fn shared_devices(old: &Path, new: &Path) -> Result<HashMap<String, Vec<SharedDevice>>> {
+    const COLUMNS: [&str; 3] = ["device", "platform", "usable_bytes"];
+    let (mut before, mut shared) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+    scan::<DeviceRow, _>(old, COLUMNS, |[id, platform, usable]| {
+        before.insert((text(id).to_owned(), text(platform).to_owned()), bytes(usable));
+    })?;
+    scan::<DeviceRow, _>(new, COLUMNS, |[id, platform, usable]| {
+        if let (Some(&Some(old)), Some(new)) = (before.get(&(text(id).into(), text(platform).into())), bytes(usable)) {
+            shared.entry(text(platform).into()).or_default().push(SharedDevice { id: text(id).into(), old, new });
+        }
+    })?;
+    Ok(shared)
+}
+
+fn thresholds([.., comfortable, fits, tight, low]: &[Cell; 9]) -> Option<Thresholds> {
+    Some(Thresholds { comfortable: bytes(*comfortable)?, fits: bytes(*fits)?, tight: bytes(*tight)?, unknown: bytes(*low)? })
+}
+
+fn verdict(thresholds: Option<Thresholds>, usable: u64) -> Verdict {
+    thresholds.map_or(Verdict::Unknown, |thresholds| thresholds.verdict(usable))
+}
+
+fn text(cell: Cell<'_>) -> &str {
+    cell.text().unwrap_or_default()
+}
+
+fn bytes(cell: Cell) -> Option<u64> {
+    cell.integer()?.try_into().ok()
+}
