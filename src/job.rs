@@ -127,7 +127,12 @@ impl Job {
         })?;
         ensure!(!job.publish.formats.is_empty(), "[publish] formats names no format");
         let gate = &job.gate;
-        let limits = [gate.max_rows_lost_percent, gate.max_exact_share_drop_points, gate.max_error_rise_points, gate.max_failed_percent];
+        let limits = [
+            gate.max_rows_lost_percent,
+            gate.max_exact_share_drop_points,
+            gate.max_error_rise_points,
+            gate.max_failed_percent,
+        ];
         ensure!(limits.iter().all(|limit| *limit >= 0.0), "the limits in [gate] cannot be negative");
         Ok(job)
     }
@@ -137,7 +142,10 @@ impl Job {
 fn misspelt_key(text: &str) -> Option<String> {
     fn hint<T: DeserializeOwned>(table: Option<&toml::Table>) -> Option<String> {
         let known = serde_introspect::<T>();
-        table?.keys().find(|key| !known.contains(&key.as_str())).map(|key| format!("`{key}`: {}", suggest::hint(key, known)))
+        table?
+            .keys()
+            .find(|key| !known.contains(&key.as_str()))
+            .map(|key| format!("`{key}`: {}", suggest::hint(key, known)))
     }
     let job: toml::Table = text.parse().ok()?;
     let section = |name| job.get(name).and_then(toml::Value::as_table);
@@ -165,7 +173,9 @@ impl MatrixJob {
     }
 
     fn profiles(&self) -> Result<Vec<Profile>> {
-        let Some(names) = &self.profiles else { return Ok(Profile::ALL.into_iter().filter(|it| it.by_default).collect()) };
+        let Some(names) = &self.profiles else {
+            return Ok(Profile::ALL.into_iter().filter(|it| it.by_default).collect());
+        };
         let ids = Profile::ALL.map(|profile| profile.id);
         if let Some(name) = names.iter().find(|name| !ids.iter().any(|id| id.eq_ignore_ascii_case(name))) {
             bail!("there is no profile `{name}`; {}", suggest::hint(name, &ids));
@@ -181,7 +191,10 @@ impl MatrixJob {
         };
         let contexts: Vec<u64> = contexts.iter().map(count).try_collect()?;
         ensure!(!contexts.is_empty(), "the list is empty");
-        ensure!(contexts.iter().all(|it| (1..=MAX_CONTEXT).contains(it)), "each must be from 1 to {MAX_CONTEXT} tokens");
+        ensure!(
+            contexts.iter().all(|it| (1..=MAX_CONTEXT).contains(it)),
+            "each must be from 1 to {MAX_CONTEXT} tokens"
+        );
         Ok(Ladder::Fixed(contexts.into_iter().sorted().dedup().collect()))
     }
 }
@@ -202,7 +215,8 @@ mod tests {
 
     #[test]
     fn names_and_contexts_are_forgiving() {
-        let axes = axes("[matrix]\ncontexts = ['32k', 4096, 32768]\ndevices = ['4090', 'RTX 4090']\nprofiles = ['VLLM']");
+        let axes =
+            axes("[matrix]\ncontexts = ['32k', 4096, 32768]\ndevices = ['4090', 'RTX 4090']\nprofiles = ['VLLM']");
         let axes = axes.unwrap();
         assert_eq!(axes.ladder, Ladder::Fixed(vec![4096, 32768]));
         assert_eq!(axes.all_devices().map(|device| &device.id).collect_vec(), ["rtx-4090-24gb"]);

@@ -10,6 +10,7 @@ pub mod model;
 pub mod shape;
 pub mod suggest;
 pub mod table;
+pub mod units;
 pub mod variant;
 pub mod weights;
 
@@ -17,6 +18,8 @@ pub mod weights;
 pub mod catalog;
 #[cfg(feature = "pipeline")]
 pub mod hub;
+#[cfg(feature = "pipeline")]
+pub mod job;
 #[cfg(feature = "pipeline")]
 pub mod matrix;
 #[cfg(feature = "pipeline")]

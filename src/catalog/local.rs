@@ -41,7 +41,9 @@ pub fn read(path: &Path, families: &Families, corrections: &[Correction]) -> Res
         let siblings = paths_in(folder, 1)?;
         let siblings = siblings.iter().map(String::as_str).collect_vec();
         match gguf_sets(&siblings).into_iter().find(|set| set.paths.contains(&&*name)) {
-            Some(set) => set.paths.iter().try_for_each(|shard| files.add(shard, &folder.join(shard), Want::GgufHeader))?,
+            Some(set) => {
+                set.paths.iter().try_for_each(|shard| files.add(shard, &folder.join(shard), Want::GgufHeader))?
+            }
             None => bail!("{}: expected a .gguf file, a config.json or a model's folder", path.display()),
         }
     }
@@ -82,7 +84,9 @@ impl Files {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         let content = match want {
-            Want::GgufHeader => Some(gguf::read(file, size).map_or_else(|e| Content::Damaged(e.to_string()), Content::Gguf)),
+            Want::GgufHeader => {
+                Some(gguf::read(file, size).map_or_else(|e| Content::Damaged(e.to_string()), Content::Gguf))
+            }
             Want::Document => {
                 let mut bytes = Vec::new();
                 file.take(config::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;

@@ -35,7 +35,8 @@ impl Tables {
         let constants = folder.read("engines.toml", |bytes| Constants::parse(&text(bytes)))?;
         let devices = folder.read("devices.csv", |csv| Devices::builtin().extended(csv))?;
         let corrections = folder.read("corrections.csv", |csv| Corrections::builtin().extended(csv))?;
-        let custom = folder.read("custom.csv", |csv| custom_models(csv, families.as_ref().unwrap_or_else(|| Families::builtin())))?;
+        let custom = folder
+            .read("custom.csv", |csv| custom_models(csv, families.as_ref().unwrap_or_else(|| Families::builtin())))?;
         Ok(Self {
             devices: devices.unwrap_or_else(Devices::builtin),
             corrections: corrections.unwrap_or_else(Corrections::builtin),
@@ -99,7 +100,9 @@ fn custom_model(row: &CustomRow, families: &Families) -> Model {
         let weights = model.record.shape.as_ref().map(|shape| Arc::new(Weights::from_checkpoint(shape, format, bytes)));
         let files = vec![VariantFile { path: row.repo.clone(), bytes }];
         model.variants.retain(|computed| computed.name != format.to_string());
-        model.variants.insert(0, Variant { name: format.to_string(), format, files, record: model.record.clone(), weights });
+        model
+            .variants
+            .insert(0, Variant { name: format.to_string(), format, files, record: model.record.clone(), weights });
     }
     model
 }

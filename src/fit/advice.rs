@@ -1,13 +1,10 @@
 //! What would fit when a question does not. Each piece changes one thing, by as little as leaves headroom.
 
-use std::cmp::Reverse;
-
-use itertools::Itertools;
 use serde::Serialize;
 
-use super::{CARD_COUNTS, Question};
-use crate::estimate::CacheType;
+use super::{CARD_COUNTS, Question, largest_with_headroom};
 use crate::estimate::engines::{loads, offload_steps};
+use crate::estimate::{CacheType, Settings};
 use crate::variant::Variant;
 
 /// A shorter context is of no use.
@@ -59,53 +56,37 @@ impl<'a> Question<'a> {
         let more_moe_layers = self.settings.cpu_moe_layers.saturating_add(1)..=most_moe_layers;
         let more_cards = CARD_COUNTS.into_iter().filter(|cards| *cards > self.settings.gpus);
         let pieces = [
-            self.first_with_headroom(self.shorter_context(), variants),
-            self.first_with_headroom(self.smaller_variants(variants), variants),
-            self.first_with_headroom(SMALLER_CACHES.map(Change::CacheType), variants),
-            self.first_with_headroom(more_moe_layers.map(Change::CpuMoeLayers), variants),
-            self.first_with_headroom((1..layers_now).rev().map(Change::GpuLayers), variants),
-            self.first_with_headroom(more_cards.map(Change::Gpus), variants),
+            self.shorter_context(),
+            self.smaller_variant(variants),
+            self.first(SMALLER_CACHES, Change::CacheType, |it, kind| (it.cache_type_k, it.cache_type_v) = (kind, kind)),
+            self.first(more_moe_layers, Change::CpuMoeLayers, |it, layers| it.cpu_moe_layers = layers),
+            self.first((1..layers_now).rev(), Change::GpuLayers, |it, layers| it.gpu_layers = Some(layers)),
+            self.first(more_cards, Change::Gpus, |it, cards| it.gpus = cards),
         ];
         pieces.into_iter().flatten().collect()
     }
 
-    fn shorter_context(&self) -> Option<Change> {
-        let longest = self.estimator().ok()?.max_context(self.device?.usable());
-        (longest >= LEAST_CONTEXT).then_some(Change::Context(longest))
+    fn shorter_context(&self) -> Option<Advice<'a>> {
+        let context = self.estimator().ok()?.max_context(self.device?.usable());
+        (context >= LEAST_CONTEXT)
+            .then(|| Advice { change: Change::Context(context), question: Self { context, ..self.clone() } })
     }
 
-    /// Largest first, and published files before computed ones.
-    fn smaller_variants(&self, variants: &[Variant]) -> impl Iterator<Item = Change> {
-        let is_candidate = |variant: &&Variant| {
-            loads(self.settings.engine, variant.format) && variant.weight_bytes() < self.variant.weight_bytes()
-        };
-        let ranked =
-            variants.iter().filter(is_candidate).sorted_by_key(|v| (v.is_computed(), Reverse(v.weight_bytes())));
-        ranked.map(|variant| Change::Variant(variant.name.clone()))
+    fn smaller_variant(&self, variants: &'a [Variant]) -> Option<Advice<'a>> {
+        let smaller = variants.iter().filter(|variant| variant.weight_bytes() < self.variant.weight_bytes());
+        let loadable = smaller.filter(|variant| loads(self.settings.engine, variant.format));
+        let question = largest_with_headroom(loadable.map(|variant| Self { variant, ..self.clone() }))?;
+        Some(Advice { change: Change::Variant(question.variant.name.clone()), question })
     }
 
-    fn first_with_headroom(
+    /// The first of `steps` that leaves headroom.
+    fn first<T: Copy>(
         &self,
-        changes: impl IntoIterator<Item = Change>,
-        variants: &'a [Variant],
+        steps: impl IntoIterator<Item = T>,
+        change: fn(T) -> Change,
+        apply: fn(&mut Settings, T),
     ) -> Option<Advice<'a>> {
-        let mut pieces = changes.into_iter().map(|change| Advice { question: self.changed(&change, variants), change });
-        pieces.find(|advice| advice.question.has_headroom())
-    }
-
-    fn changed(&self, change: &Change, variants: &'a [Variant]) -> Self {
-        match *change {
-            Change::Context(context) => Self { context, ..self.clone() },
-            Change::Variant(ref name) => {
-                let variant = variants.iter().find(|variant| variant.name == *name).unwrap_or(self.variant);
-                Self { variant, ..self.clone() }
-            }
-            Change::CacheType(kind) => {
-                self.with(|settings| (settings.cache_type_k, settings.cache_type_v) = (kind, kind))
-            }
-            Change::CpuMoeLayers(layers) => self.with(|settings| settings.cpu_moe_layers = layers),
-            Change::GpuLayers(layers) => self.with(|settings| settings.gpu_layers = Some(layers)),
-            Change::Gpus(cards) => self.with(|settings| settings.gpus = cards),
-        }
+        let advice = |step| Advice { change: change(step), question: self.with(|settings| apply(settings, step)) };
+        steps.into_iter().map(advice).find(|advice| advice.question.has_headroom())
     }
 }

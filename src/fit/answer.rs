@@ -7,7 +7,6 @@ use crate::basis::{Basis, Reasons};
 use crate::device::Device;
 use crate::estimate::engines::Refusal;
 use crate::estimate::speed::{Decode, Speed};
-use crate::estimate::support::supported;
 use crate::estimate::{
     Engine, Estimator, HostMemory, MAX_SEQUENCES, MAX_TOKENS, Memory, NoEstimate, Platform, Verdict, last_that_holds,
     reasons,
@@ -85,7 +84,6 @@ impl Question<'_> {
     fn unpriced(&self) -> Answer {
         let (variant, record, engine) = (self.variant, &self.variant.record, self.settings.engine);
         let reasons = reasons(variant, &self.settings, self.context);
-        let support = |device: &Device| supported(engine, variant.format, device.platform, device.target.as_deref());
         Answer {
             variant: variant.name.clone(),
             format: variant.format,
@@ -108,7 +106,7 @@ impl Question<'_> {
             headroom: None,
             max_context: None,
             max_sequences: None,
-            supported: self.device.and_then(support),
+            supported: self.supported(),
             tokens_per_s: None,
         }
     }

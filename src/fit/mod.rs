@@ -6,9 +6,16 @@ mod answer;
 pub use advice::{Advice, Change};
 pub use answer::{Answer, Card};
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use strum::VariantArray;
+
 use crate::device::Device;
-use crate::estimate::{Constants, Estimator, NoEstimate, Platform, Settings};
-use crate::variant::Variant;
+use crate::estimate::engines::{default_engine, loads, runs_on};
+use crate::estimate::support::supported;
+use crate::estimate::{Constants, Engine, Estimator, NoEstimate, Platform, Settings};
+use crate::variant::{Format, Variant};
 
 /// The context of a question that names none, unless the model's native one is shorter.
 const USUAL_CONTEXT: u64 = 8192;
@@ -46,6 +53,11 @@ impl<'a> Question<'a> {
         self.device.is_some_and(fits)
     }
 
+    fn supported(&self) -> Option<bool> {
+        let device = self.device?;
+        supported(self.settings.engine, self.variant.format, device.platform, device.target.as_deref())
+    }
+
     fn with(&self, change: impl FnOnce(&mut Settings)) -> Self {
         let mut changed = self.clone();
         change(&mut changed.settings);
@@ -55,4 +67,18 @@ impl<'a> Question<'a> {
 
 pub fn usual_context(variant: &Variant) -> u64 {
     variant.record.native_context.map_or(USUAL_CONTEXT, |native| native.min(USUAL_CONTEXT))
+}
+
+/// The format's default engine or, where that does not run on the platform, the first that does.
+pub fn usual_engine(format: Format, platform: Platform) -> Engine {
+    let default = default_engine(format);
+    let mut engines = [default].into_iter().chain(Engine::VARIANTS.iter().copied().filter(|it| *it != Engine::Generic));
+    engines.find(|engine| loads(*engine, format) && runs_on(*engine, platform)).unwrap_or(default)
+}
+
+/// Of questions about one model's variants, the best that runs: published before computed, then the largest.
+pub fn largest_with_headroom<'a>(questions: impl IntoIterator<Item = Question<'a>>) -> Option<Question<'a>> {
+    let mut ranked =
+        questions.into_iter().sorted_by_key(|it| (it.variant.is_computed(), Reverse(it.variant.weight_bytes())));
+    ranked.find(|question| question.supported() != Some(false) && question.has_headroom())
 }

@@ -16,7 +16,8 @@ pub fn label(stem: &str) -> String {
 
 fn names_a_quantization(word: &str) -> bool {
     let word = word.to_uppercase();
-    let bits_follow = |prefix| word.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let bits_follow =
+        |prefix| word.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     ["Q", "IQ", "TQ", "F", "BF", "FP", "MXFP", "NVFP"].into_iter().any(bits_follow)
 }
 

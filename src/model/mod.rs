@@ -68,7 +68,9 @@ impl Model {
     /// One of the model's variants, or any format whose size can be computed.
     pub fn variant(&self, name: &str, quantize_embeddings: bool) -> Result<Variant, NoSuchVariant> {
         let published = || self.variants.iter().filter(|variant| !variant.is_computed());
-        let found = published().find(|it| it.name == name).or_else(|| published().find(|it| it.name.eq_ignore_ascii_case(name)));
+        let found = published()
+            .find(|it| it.name == name)
+            .or_else(|| published().find(|it| it.name.eq_ignore_ascii_case(name)));
         let computed = || Some(computed_variant(&self.record, name.parse().ok()?, quantize_embeddings));
         found.cloned().or_else(computed).ok_or_else(|| {
             let names = published().map(|variant| variant.name.as_str());
@@ -113,7 +115,8 @@ fn is_unread(record: &ShapeRecord) -> bool {
 fn adopt(variant: &mut Variant, shape: &Shape, record: &Arc<ShapeRecord>) -> Option<Format> {
     let bytes = variant.weight_bytes()?;
     // With no config to name a checkpoint's format, only the unquantized ones are told by size.
-    let formats: &[Format] = if variant.format == Format::Gguf { &[Format::Gguf] } else { &[Format::Bf16, Format::F32] };
+    let formats: &[Format] =
+        if variant.format == Format::Gguf { &[Format::Gguf] } else { &[Format::Bf16, Format::F32] };
     let format = formats.iter().copied().find(|format| agrees_with_files(shape, *format, bytes))?;
     if format != variant.format {
         variant.name = format.to_string();
@@ -137,7 +140,8 @@ fn computed_variant(record: &Arc<ShapeRecord>, format: Computed, quantize_embedd
 /// 16 bits first. Quantizations are offered only for a model whose parameters we are sure of.
 fn computed_variants(record: &Arc<ShapeRecord>) -> Vec<Variant> {
     let doubts = [Reason::UnknownFamily, Reason::ParamsGuessed, Reason::ParamsDisagree];
-    let quantizations = if doubts.iter().any(|doubt| record.reasons.contains(*doubt)) { &[][..] } else { &QUANTIZATIONS };
+    let quantizations =
+        if doubts.iter().any(|doubt| record.reasons.contains(*doubt)) { &[][..] } else { &QUANTIZATIONS };
     let formats = [Computed::Bf16].iter().chain(quantizations).filter(|_| record.shape.is_some());
     formats.map(|format| computed_variant(record, *format, false)).collect()
 }

@@ -47,12 +47,14 @@ const TABLES: [Declaration; 10] = [
 
 /// Every table and reason code, as Markdown.
 pub fn dictionary() -> String {
-    let column = |it: &Column| format!("| `{}` | {}{} | {} |\n", it.name, it.kind, if it.nullable { "?" } else { "" }, it.doc);
+    let column =
+        |it: &Column| format!("| `{}` | {}{} | {} |\n", it.name, it.kind, if it.nullable { "?" } else { "" }, it.doc);
     let table = |it: &Declaration| {
         let columns = it.columns.iter().map(column).join("");
         format!("\n## {}\n\n{}\n\n| Column | Type | Meaning |\n|---|---|---|\n{columns}", it.name, it.doc)
     };
-    let reasons = Reason::VARIANTS.iter().map(|it| format!("| `{it}` | {} | {} |\n", it.basis(), it.explanation())).join("");
+    let reasons =
+        Reason::VARIANTS.iter().map(|it| format!("| `{it}` | {} | {} |\n", it.basis(), it.explanation())).join("");
     let tables = TABLES.iter().map(table).join("");
     format!("{PREFACE}{tables}\n## Reason codes\n\n| Code | Basis | Meaning |\n|---|---|---|\n{reasons}")
 }
@@ -61,7 +63,10 @@ pub(super) fn write(output: &Path) -> Result<()> {
     fs_err::write(output.join("dictionary.md"), dictionary())?;
     fs_err::create_dir(output.join("schema"))?;
     for table in TABLES {
-        fs_err::write(output.join(format!("schema/{}.json", table.name)), serde_json::to_string_pretty(&(table.schema)())?)?;
+        fs_err::write(
+            output.join(format!("schema/{}.json", table.name)),
+            serde_json::to_string_pretty(&(table.schema)())?,
+        )?;
     }
     Ok(())
 }

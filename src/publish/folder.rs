@@ -44,7 +44,10 @@ impl Staging {
         self.carry_over_other_files()?;
         fs_err::set_permissions(&self.dir, fs_err::metadata(&self.output)?.permissions())?;
         renameat_with(CWD, &self.dir, CWD, &self.output, RenameFlags::EXCHANGE).with_context(|| {
-            format!("{}: cannot be swapped for the new output; is it a mount point or a network drive?", self.output.display())
+            format!(
+                "{}: cannot be swapped for the new output; is it a mount point or a network drive?",
+                self.output.display()
+            )
         })
     }
 

@@ -37,7 +37,8 @@ fn lost_rows<'a>(limits: &'a GateJob, old: &'a Manifest, new: &'a Manifest) -> i
     let rows = |manifest: &Manifest, table| manifest.rows.get(table).copied().unwrap_or(0);
     let tables = ["models", "variants", "devices", "fit"].map(|table| (table, rows(old, table), rows(new, table)));
     let counts = tables.into_iter().chain([("priced repos", old.quality.priced_repos, new.quality.priced_repos)]);
-    let lost = counts.filter(|(_, old, new)| (*new as f64) < *old as f64 * (1.0 - limits.max_rows_lost_percent / 100.0));
+    let lost =
+        counts.filter(|(_, old, new)| (*new as f64) < *old as f64 * (1.0 - limits.max_rows_lost_percent / 100.0));
     lost.map(|(name, old, new)| format!("{name} fell from {old} rows to {new}"))
 }
 
@@ -49,7 +50,8 @@ fn lost_exactness(limits: &GateJob, old: &Manifest, new: &Manifest) -> Option<St
 fn lost_accuracy<'a>(limits: &'a GateJob, old: &'a Manifest, new: &'a Manifest) -> impl Iterator<Item = String> {
     old.quality.median_error_percent.iter().filter_map(|(kind, old)| match new.quality.median_error_percent.get(kind) {
         None => Some(format!("the measurements of {kind} are gone")),
-        Some(new) => (new - old > limits.max_error_rise_points).then(|| format!("the error of {kind} rose from {old}% to {new}%")),
+        Some(new) => (new - old > limits.max_error_rise_points)
+            .then(|| format!("the error of {kind} rose from {old}% to {new}%")),
     })
 }
 

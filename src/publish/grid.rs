@@ -37,11 +37,12 @@ struct Grid<'a> {
 impl<'a> Grid<'a> {
     fn new(models: &[&'a MatrixModel], platform: Platform, needs: impl Fn(&Run) -> &[Need]) -> Self {
         let runs = models.iter().flat_map(|model| model.runs().map(|(variant, run)| (&*model.repo, &**variant, run)));
-        let subjects = runs.filter(|(.., run)| run.platform == platform).flat_map(|(repo, variant, run)| {
-            needs(run).iter().map(move |need| Subject { repo, variant, run, need })
-        });
+        let subjects = runs
+            .filter(|(.., run)| run.platform == platform)
+            .flat_map(|(repo, variant, run)| needs(run).iter().map(move |need| Subject { repo, variant, run, need }));
         let subjects = subjects.collect_vec();
-        let text = |text: fn(&Subject<'a>) -> &'a str| Values::of_cells(Kind::Text, subjects.iter().map(text).map(Cell::Text));
+        let text =
+            |text: fn(&Subject<'a>) -> &'a str| Values::of_cells(Kind::Text, subjects.iter().map(text).map(Cell::Text));
         let names = [
             text(|it| it.repo),
             text(|it| it.variant),

@@ -63,7 +63,8 @@ impl Quality {
 impl Manifest {
     pub fn read(output: &Path) -> Result<Self> {
         let path = output.join(FILE_NAME);
-        serde_json::from_slice(&fs_err::read(&path)?).with_context(|| format!("{}: not a vramdex manifest", path.display()))
+        serde_json::from_slice(&fs_err::read(&path)?)
+            .with_context(|| format!("{}: not a vramdex manifest", path.display()))
     }
 
     pub(super) fn write(&self, output: &Path) -> Result<()> {

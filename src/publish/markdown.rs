@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 /// A titled table, or nothing where there are no rows.
 pub fn section<const N: usize>(title: &str, header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows = rows.into_iter().map(|row| format!("| {} |\n", row.iter().map(|cell| escape(cell)).join(" | "))).join("");
+    let rows =
+        rows.into_iter().map(|row| format!("| {} |\n", row.iter().map(|cell| escape(cell)).join(" | "))).join("");
     if rows.is_empty() {
         return rows;
     }

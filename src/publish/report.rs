@@ -69,13 +69,25 @@ impl Report {
         [
             "# vramdex report\n\n".into(),
             manifest.crawl.as_ref().map_or("The catalog has not been crawled.\n".into(), crawl),
-            section("Tables", ["Table", "Rows"], manifest.rows.iter().map(|(table, rows)| [table.clone(), grouped(*rows)])),
+            section(
+                "Tables",
+                ["Table", "Rows"],
+                manifest.rows.iter().map(|(table, rows)| [table.clone(), grouped(*rows)]),
+            ),
             self.kinds.section("Models", "Source, status and basis"),
             self.unknown_families.section("Unknown families, by downloads", "Family"),
             self.disagreements.section("Shapes that their files do not bear out, by downloads", "Family"),
             self.reasons.section("Why rows are not exact", "Reason"),
-            section("Corrections for repos that the crawl has not seen", ["Repo"], idle_corrections.into_iter().map(|repo| [repo])),
-            section("Accuracy", ["Measurements", "Median error"], errors.map(|(kind, error)| [kind.clone(), format!("{error}%")])),
+            section(
+                "Corrections for repos that the crawl has not seen",
+                ["Repo"],
+                idle_corrections.into_iter().map(|repo| [repo]),
+            ),
+            section(
+                "Accuracy",
+                ["Measurements", "Median error"],
+                errors.map(|(kind, error)| [kind.clone(), format!("{error}%")]),
+            ),
         ]
         .concat()
     }

@@ -58,12 +58,17 @@ pub(super) fn join(folders: &[PathBuf], matrix_id: &str, output: &Path) -> Resul
     let (mut rows, mut shards) = (BTreeMap::new(), Vec::new());
     for folder in folders {
         let manifest = Manifest::read(folder)?;
-        shards.push(manifest.shard.with_context(|| format!("{}: not the output of `build --shard`", folder.display()))?);
+        shards
+            .push(manifest.shard.with_context(|| format!("{}: not the output of `build --shard`", folder.display()))?);
         ensure!(manifest.matrix_id == matrix_id, "{}: built from another catalog, job or version", folder.display());
         for (path, listed) in &manifest.files {
             let stays_inside = Path::new(path).components().all(|part| matches!(part, std::path::Component::Normal(_)));
             let (from, to) = (folder.join(path), output.join(path));
-            ensure!(stays_inside && PublishedFile::of(&from)? == *listed, "{}: not as its manifest says", from.display());
+            ensure!(
+                stays_inside && PublishedFile::of(&from)? == *listed,
+                "{}: not as its manifest says",
+                from.display()
+            );
             to.parent().map(fs_err::create_dir_all).transpose()?;
             fs_err::copy(from, to)?;
         }

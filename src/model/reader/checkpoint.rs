@@ -10,7 +10,9 @@ use super::{Contents, Found, Repo};
 use crate::basis::Reason;
 use crate::evidence::{Content, ContentId};
 use crate::formats::config::parse;
-use crate::formats::files::{ADAPTER_CONFIG, CONFIG, FileSet, QUANTIZATION_CONFIGS, SAFETENSORS_INDEX, checkpoint_sets};
+use crate::formats::files::{
+    ADAPTER_CONFIG, CONFIG, FileSet, QUANTIZATION_CONFIGS, SAFETENSORS_INDEX, checkpoint_sets,
+};
 use crate::model::computed_variants;
 use crate::shape::ShapeRecord;
 use crate::shape::config::{self, Families, agrees_with_files, declared_format};
@@ -55,7 +57,8 @@ pub(super) fn read<C: Contents>(
     match published {
         None => found.variants.extend(computed()),
         Some(variant) if variant.record.shape.is_none() && !variant.record.reasons.contains(Reason::Gated) => {
-            let is_model = ![Reason::NotADecoder, Reason::DraftHead].iter().any(|it| variant.record.reasons.contains(*it));
+            let is_model =
+                ![Reason::NotADecoder, Reason::DraftHead].iter().any(|it| variant.record.reasons.contains(*it));
             found.variants.extend(is_model.then_some(variant));
         }
         Some(variant) => {

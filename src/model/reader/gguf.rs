@@ -81,6 +81,11 @@ fn add_unread<C: Contents>(repo: &Repo<C>, set: &FileSet, reason: Reason, found:
     }
 }
 
-fn variant<C: Contents>(repo: &Repo<C>, set: &FileSet, record: Arc<ShapeRecord>, weights: Option<Arc<Weights>>) -> Variant {
+fn variant<C: Contents>(
+    repo: &Repo<C>,
+    set: &FileSet,
+    record: Arc<ShapeRecord>,
+    weights: Option<Arc<Weights>>,
+) -> Variant {
     Variant { name: label(set.stem), format: Format::Gguf, files: repo.files_of(&set.paths), record, weights }
 }

@@ -57,7 +57,8 @@ impl Build<'_> {
     pub fn publish(&self, output: &Path) -> Result<Manifest> {
         let axes = self.job.matrix.axes(&self.catalog.tables.devices)?;
         let staging = Staging::begin(output)?;
-        let plan = Plan { build: self, dir: &staging.dir, axes, ranked: self.catalog.most_downloaded(self.job.matrix.top)? };
+        let plan =
+            Plan { build: self, dir: &staging.dir, axes, ranked: self.catalog.most_downloaded(self.job.matrix.top)? };
 
         let mut manifest = plan.empty_manifest()?;
         match self.parts {
@@ -87,7 +88,8 @@ impl Plan<'_> {
     fn empty_manifest(&self) -> Result<Manifest> {
         let crawl = self.build.catalog.last_crawl()?;
         let formats = self.formats().iter().copied().sorted().dedup().collect_vec();
-        let inputs = format!("{:?}", (VERSION, &crawl, &formats, &self.axes, &self.ranked, &self.build.catalog.tables.digest));
+        let inputs =
+            format!("{:?}", (VERSION, &crawl, &formats, &self.axes, &self.ranked, &self.build.catalog.tables.digest));
         Ok(Manifest {
             schema_version: SCHEMA_VERSION,
             vramdex_version: VERSION.into(),
@@ -110,7 +112,8 @@ impl Plan<'_> {
         let constants = catalog.tables.constants();
         let devices = self.axes.all_devices().map(device_row).collect_vec();
         let profiles = profile_rows(&self.axes, constants);
-        let redirects = catalog.redirects()?.into_iter().map(|(old_repo, repo)| RedirectRow { old_repo, repo }).collect_vec();
+        let redirects =
+            catalog.redirects()?.into_iter().map(|(old_repo, repo)| RedirectRow { old_repo, repo }).collect_vec();
         let data_date = manifest.crawl.as_ref().map(|crawl| crawl.started_at.strftime("%F").to_string());
         let context = SiteContext {
             axes: &self.axes,
@@ -126,7 +129,11 @@ impl Plan<'_> {
         let seen = catalog::write(self, site.as_mut())?;
         manifest.rows.extend(seen.rows);
         manifest.rows.extend(matrix::write(self, site.as_mut().map(|site| (site, &seen.matrix_rows)))?);
-        manifest.rows.extend([self.write_table(&devices)?, self.write_table(&profiles)?, self.write_table(&redirects)?]);
+        manifest.rows.extend([
+            self.write_table(&devices)?,
+            self.write_table(&profiles)?,
+            self.write_table(&redirects)?,
+        ]);
         manifest.quality = seen.quality;
         site.map(|site| site.finish(&redirects)).transpose()?;
         dictionary::write(self.dir)?;

@@ -39,14 +39,18 @@ impl Diff {
 
     pub fn markdown(&self) -> String {
         let (Models { added, removed, renamed, changed }, verdicts) = (&self.models, &self.verdicts);
-        let names = |title, repos: &[String]| section(title, ["Repo"], repos.iter().take(MOST_ROWS).map(|it| [it.clone()]));
+        let names =
+            |title, repos: &[String]| section(title, ["Repo"], repos.iter().take(MOST_ROWS).map(|it| [it.clone()]));
         let changes = |model: &ChangedModel| {
             let shown = |value: &Option<String>| value.clone().unwrap_or("none".into());
             let fields = model.changes.iter().map(|it| format!("{} {} → {}", it.field, shown(&it.old), shown(&it.new)));
             [model.repo.clone(), fields.take(MOST_ROWS).join("; ")]
         };
         let flips = |FlippedModel { repo, verdicts, example: it }: &FlippedModel| {
-            let example = format!("{}, {}, {} tokens, {}: {} → {}", it.variant, it.profile, it.context, it.device, it.old, it.new);
+            let example = format!(
+                "{}, {}, {} tokens, {}: {} → {}",
+                it.variant, it.profile, it.context, it.device, it.old, it.new
+            );
             [repo.clone(), grouped(*verdicts), example]
         };
         let counts = [added.len(), removed.len(), renamed.len(), changed.len()].map(|count| grouped(count as u64));
@@ -58,11 +62,19 @@ impl Diff {
                 grouped(verdicts.verdicts_flipped),
                 grouped(verdicts.verdicts_compared),
             ),
-            section("Flipped verdicts", ["Repo", "Verdicts", "For example"], verdicts.flipped.iter().take(MOST_ROWS).map(flips)),
+            section(
+                "Flipped verdicts",
+                ["Repo", "Verdicts", "For example"],
+                verdicts.flipped.iter().take(MOST_ROWS).map(flips),
+            ),
             section("Changed", ["Repo", "What"], changed.iter().take(MOST_ROWS).map(changes)),
             names("Removed", removed),
             names("Added", added),
-            section("Renamed", ["From", "To"], renamed.iter().take(MOST_ROWS).map(|it| [it.old.clone(), it.new.clone()])),
+            section(
+                "Renamed",
+                ["From", "To"],
+                renamed.iter().take(MOST_ROWS).map(|it| [it.old.clone(), it.new.clone()]),
+            ),
         ]
         .concat()
     }

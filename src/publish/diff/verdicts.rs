@@ -76,7 +76,9 @@ impl Names {
 pub fn compare(old: &Path, new: &Path) -> Result<Verdicts> {
     let devices = shared_devices(old, new)?;
     let (mut names, mut before) = (Names::default(), HashMap::new());
-    scan::<NeedRow, _>(old, NEED_COLUMNS, |cells| drop(before.insert(names.key(&cells), thresholds(&cells))))?;
+    scan::<NeedRow, _>(old, NEED_COLUMNS, |cells| {
+        before.insert(names.key(&cells), thresholds(&cells));
+    })?;
 
     let (mut verdicts, mut flipped) = (Verdicts::default(), BTreeMap::<String, FlippedModel>::new());
     scan::<NeedRow, _>(new, NEED_COLUMNS, |cells| {
@@ -117,7 +119,12 @@ fn shared_devices(old: &Path, new: &Path) -> Result<HashMap<String, Vec<SharedDe
 }
 
 fn thresholds([.., comfortable, fits, tight, low]: &[Cell; 9]) -> Option<Thresholds> {
-    Some(Thresholds { comfortable: bytes(*comfortable)?, fits: bytes(*fits)?, tight: bytes(*tight)?, unknown: bytes(*low)? })
+    Some(Thresholds {
+        comfortable: bytes(*comfortable)?,
+        fits: bytes(*fits)?,
+        tight: bytes(*tight)?,
+        unknown: bytes(*low)?,
+    })
 }
 
 fn verdict(thresholds: Option<Thresholds>, usable: u64) -> Verdict {

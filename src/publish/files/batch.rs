@@ -20,7 +20,10 @@ pub struct Values {
 
 pub(super) enum Data {
     /// Text and dates, as places in a list of the distinct ones.
-    Text { distinct: Vec<String>, places: PrimitiveArray<u32> },
+    Text {
+        distinct: Vec<String>,
+        places: PrimitiveArray<u32>,
+    },
     Int32(PrimitiveArray<i32>),
     Int64(PrimitiveArray<i64>),
     Float(PrimitiveArray<f64>),

@@ -93,7 +93,9 @@ pub fn scan<const N: usize>(path: PathBuf, columns: [Column; N], visit: &mut imp
             visit(std::array::from_fn(|at| match (&record[places[at]], columns[at].kind) {
                 ("", _) => Cell::Null,
                 (text, Kind::Int32 | Kind::Int64) => text.parse().map_or(Cell::Null, Cell::Integer),
-                (text, _) => Cell::Text(text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)),
+                (text, _) => {
+                    Cell::Text(text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text))
+                }
             }));
         }
         anyhow::Ok(())

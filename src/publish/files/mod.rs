@@ -38,7 +38,9 @@ impl TableFiles {
         };
         Ok(Self {
             table: T::NAME,
-            parquet: path(OutputFormat::Parquet, "parquet")?.map(|path| ParquetFile::create(&path, T::COLUMNS)).transpose()?,
+            parquet: path(OutputFormat::Parquet, "parquet")?
+                .map(|path| ParquetFile::create(&path, T::COLUMNS))
+                .transpose()?,
             csv: path(OutputFormat::Csv, "csv")?.map(|path| CsvFiles::create(path, T::COLUMNS)).transpose()?,
             rows: 0,
         })
@@ -92,16 +94,13 @@ impl<T: Table> RowFiles<T> {
 }
 
 /// Visits the named columns of each row of a published table, from its Parquet or else its CSV.
-pub fn scan<T: Table, const N: usize>(
-    output: &Path,
-    names: [&str; N],
-    mut visit: impl FnMut([Cell; N]),
-) -> Result<()> {
+pub fn scan<T: Table, const N: usize>(output: &Path, names: [&str; N], mut visit: impl FnMut([Cell; N])) -> Result<()> {
     let columns = names.map(|name| *T::COLUMNS.iter().find(|column| column.name == name).expect("a declared column"));
     for (folder, read) in [("parquet", parquet::scan as fn(_, _, &mut _) -> _), ("csv", csv::scan)] {
         let is_of_table = |path: &Path| {
             let top = path.strip_prefix(output.join(folder)).ok().and_then(|path| path.iter().next()?.to_str());
-            top.and_then(|top| top.split(['-', '.']).next()) == Some(T::NAME) && path.extension() == Some(folder.as_ref())
+            top.and_then(|top| top.split(['-', '.']).next()) == Some(T::NAME)
+                && path.extension() == Some(folder.as_ref())
         };
         let files = walkdir::WalkDir::new(output.join(folder)).into_iter().flatten().map(|entry| entry.into_path());
         let files: Vec<_> = files.filter(|path| is_of_table(path)).collect();

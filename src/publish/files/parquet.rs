@@ -30,7 +30,8 @@ pub struct ParquetFile {
 
 impl ParquetFile {
     pub fn create(path: &Path, columns: &'static [Column]) -> Result<Self> {
-        let fields = columns.iter().map(|column| Field::new(column.name.into(), arrow_type(column.kind), column.nullable));
+        let fields =
+            columns.iter().map(|column| Field::new(column.name.into(), arrow_type(column.kind), column.nullable));
         let options = WriteOptions {
             statistics: StatisticsOptions { binary_statistics_truncate_length: Some(0), ..Default::default() },
             version: Version::V1,
@@ -46,7 +47,8 @@ impl ParquetFile {
             return Ok(());
         }
         let mut chunks = Vec::new();
-        for ((values, column), field) in batch.0.iter().zip_eq(self.columns).zip(self.writer.parquet_schema().fields()) {
+        for ((values, column), field) in batch.0.iter().zip_eq(self.columns).zip(self.writer.parquet_schema().fields())
+        {
             let pages = match values.pages.get() {
                 Some(pages) => pages,
                 None => {
@@ -80,12 +82,15 @@ fn arrow_type(kind: Kind) -> ArrowDataType {
 fn array(data: &Data, kind: Kind) -> Result<Box<dyn Array>> {
     Ok(match data {
         Data::Text { distinct, places } if kind == Kind::Date => {
-            let days: Vec<_> = distinct.iter().map(|day| anyhow::Ok((day.parse::<Date>()? - EPOCH).get_days())).try_collect()?;
-            let days: PrimitiveArray<i32> = places.iter().map(|place| place.map(|place| days[*place as usize])).collect();
+            let days: Vec<_> =
+                distinct.iter().map(|day| anyhow::Ok((day.parse::<Date>()? - EPOCH).get_days())).try_collect()?;
+            let days: PrimitiveArray<i32> =
+                places.iter().map(|place| place.map(|place| days[*place as usize])).collect();
             days.to(ArrowDataType::Date32).boxed()
         }
         Data::Text { distinct, places } => {
-            DictionaryArray::try_from_keys(places.clone(), Utf8ViewArray::from_slice_values(distinct).boxed(), false)?.boxed()
+            DictionaryArray::try_from_keys(places.clone(), Utf8ViewArray::from_slice_values(distinct).boxed(), false)?
+                .boxed()
         }
         Data::Int32(array) => array.to_boxed(),
         Data::Int64(array) => array.to_boxed(),

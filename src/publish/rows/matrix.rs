@@ -41,7 +41,8 @@ impl MatrixModel {
     }
 
     pub fn offload_rows(&self) -> impl Iterator<Item = OffloadRow> {
-        let runs = self.runs().filter(|(_, run)| (run.profile.engine, run.platform) == (Engine::LlamaCpp, Platform::Cuda));
+        let runs =
+            self.runs().filter(|(_, run)| (run.profile.engine, run.platform) == (Engine::LlamaCpp, Platform::Cuda));
         runs.flat_map(move |(name, run)| {
             run.offload.iter().map(move |step| OffloadRow {
                 repo: self.repo.clone(),

@@ -1,0 +1,131 @@
+//! The arguments of `vramdex fit`.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+use vramdex::device::{Device, Devices};
+use vramdex::estimate::{CacheType, Engine, FlashAttention, Platform, Settings};
+use vramdex::units::{parse_bytes, parse_tokens};
+
+const EXAMPLES: &str = "\
+Examples:
+  vramdex fit Qwen/Qwen3-8B --device 4090 --context 32k
+  vramdex fit model.gguf --memory 12GB --cache-type-k q8_0 --cache-type-v q8_0
+  vramdex fit config.json --variant int4 --engine vllm --device 'H100 SXM' --sequences 16 --json
+  vramdex fit --device 'M4 Pro 48GB'";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct FitArgs {
+    /// A repo id, a .gguf, a config.json or a model's folder. Leave it out to list what runs on the device
+    #[arg(required_unless_present_any = ["device", "memory"])]
+    pub model: Option<String>,
+    /// A published file's label, or a format to compute: Q4_K_M, int4, …
+    #[arg(long, requires = "model")]
+    pub variant: Option<String>,
+    /// Quantize the embeddings of a computed format too
+    #[arg(long, requires = "model")]
+    pub quantize_embeddings: bool,
+    /// Print JSON, with sizes in bytes
+    #[arg(long)]
+    pub json: bool,
+    /// How many models to list
+    #[arg(long, value_name = "N", default_value_t = 30, conflicts_with = "model")]
+    pub top: usize,
+
+    /// An id or a name, such as 4090 or "RTX 4060 Ti 16GB"; `vramdex devices` lists them
+    #[arg(long, short, value_name = "ID", help_heading = "Device")]
+    device: Option<String>,
+    /// The size of an unlisted CUDA card, or of another edition of --device
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, help_heading = "Device")]
+    memory: Option<u64>,
+    /// What to leave for display and system, in place of the usual
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, help_heading = "Device")]
+    reserve: Option<u64>,
+    /// Equal cards or nodes, each checked on its own
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Device")]
+    gpus: u64,
+
+    /// [default: llama.cpp for GGUF, otherwise vllm, or mlx on a Mac]
+    #[arg(long, short, value_parser = one_of::<Engine>(), ignore_case = true, help_heading = "Engine")]
+    pub engine: Option<Engine>,
+    /// Tokens a sequence, such as 32k [default: 8192, or the native context if shorter]
+    #[arg(long, short, value_name = "N", value_parser = parse_tokens, help_heading = "Engine")]
+    pub context: Option<u64>,
+    /// Parallel sequences, each with the whole context [default: the engine's own]
+    #[arg(long, value_name = "N", help_heading = "Engine")]
+    sequences: Option<u64>,
+    #[arg(long, value_name = "TYPE", value_parser = one_of::<CacheType>(), ignore_case = true, default_value_t, help_heading = "Engine")]
+    cache_type_k: CacheType,
+    #[arg(long, value_name = "TYPE", value_parser = one_of::<CacheType>(), ignore_case = true, default_value_t, help_heading = "Engine")]
+    cache_type_v: CacheType,
+    #[arg(long, value_parser = one_of::<FlashAttention>(), ignore_case = true, default_value_t, help_heading = "Engine")]
+    flash_attn: FlashAttention,
+    /// Tokens of a prompt that are processed at once
+    #[arg(long, value_name = "N", help_heading = "Engine")]
+    ubatch_size: Option<u64>,
+    /// Keep the whole context in sliding-window layers
+    #[arg(long, help_heading = "Engine")]
+    swa_full: bool,
+    /// Layers on the cards, as llama.cpp counts them; -1 is all
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "Engine")]
+    gpu_layers: Option<i64>,
+    /// Keep the experts of the first N layers in system RAM
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Engine")]
+    n_cpu_moe: u64,
+    /// Your own figure for compute and the runtime's reserve together
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, help_heading = "Engine")]
+    overhead: Option<u64>,
+
+    /// Load the model's vision tower or projector, or this one
+    #[arg(long, value_name = "FILE", requires = "model", help_heading = "Extras")]
+    pub mmproj: Option<Option<PathBuf>>,
+    /// Load a draft model beside it
+    #[arg(long, value_name = "MODEL", requires = "model", help_heading = "Extras")]
+    pub draft: Option<String>,
+    /// Load the model's own multi-token-prediction head
+    #[arg(long, requires = "model", help_heading = "Extras")]
+    mtp: bool,
+}
+
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
+}
+
+impl FitArgs {
+    pub fn device(&self, devices: &Devices) -> Result<Option<Device>> {
+        let device = match (self.device.as_ref().map(|name| devices.find(name)).transpose()?.cloned(), self.memory) {
+            (Some(device), Some(bytes)) => Some(device.with_memory(bytes)),
+            (None, Some(bytes)) => Some(Device::unlisted(Platform::default(), bytes)),
+            (device, None) => device,
+        };
+        anyhow::ensure!(device.is_some() || self.reserve.is_none(), "--reserve needs --device or --memory");
+        Ok(device.map(|device| self.reserve.into_iter().fold(device, Device::with_reserve)))
+    }
+
+    /// All but the engine and the extras, which depend on the model.
+    pub fn settings(&self) -> Settings {
+        Settings {
+            sequences: self.sequences,
+            cache_type_k: self.cache_type_k,
+            cache_type_v: self.cache_type_v,
+            flash_attention: self.flash_attn,
+            ubatch: self.ubatch_size,
+            swa_full: self.swa_full,
+            gpu_layers: self.gpu_layers.and_then(|layers| layers.try_into().ok()),
+            cpu_moe_layers: self.n_cpu_moe,
+            gpus: self.gpus,
+            vision: self.mmproj.is_some(),
+            mtp: self.mtp,
+            overhead: self.overhead,
+            ..Settings::new(Engine::Generic)
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! `vramdex fit`.
+
+mod args;
+mod breakdown;
+mod ranking;
+mod subject;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+use vramdex::catalog::Tables;
+use vramdex::device::Device;
+use vramdex::estimate::command::command;
+use vramdex::estimate::{Constants, Settings};
+use vramdex::fit::{Answer, Change, Question, usual_context, usual_engine};
+use vramdex::variant::{Variant, VariantFile};
+use vramdex::weights::Computed;
+
+pub use self::args::FitArgs;
+use self::subject::Subject;
+use super::args::Common;
+use super::terminal::print_json;
+
+/// What is asked of each variant.
+struct Asking<'a> {
+    args: &'a FitArgs,
+    settings: Settings,
+    device: Option<&'a Device>,
+    constants: &'a Constants,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    model: &'a str,
+    #[serde(flatten)]
+    answer: Answer,
+    weights_from: &'static str,
+    files: &'a [VariantFile],
+    command: Option<String>,
+    advice: Vec<AdviceReport>,
+    problems: &'a [String],
+}
+
+#[derive(Serialize)]
+struct AdviceReport {
+    #[serde(flatten)]
+    change: Change,
+    /// To put in place of the question's own.
+    arguments: Vec<String>,
+    answer: Answer,
+}
+
+impl<'a> Asking<'a> {
+    fn question<'v>(&self, variant: &'v Variant) -> Question<'v>
+    where
+        'a: 'v,
+    {
+        let platform = self.device.map(|device| device.platform).unwrap_or_default();
+        let engine = self.args.engine.unwrap_or_else(|| usual_engine(variant.format, platform));
+        Question {
+            variant,
+            settings: Settings { engine, ..self.settings.clone() },
+            context: self.args.context.unwrap_or_else(|| usual_context(variant)),
+            device: self.device,
+            constants: self.constants,
+        }
+    }
+}
+
+pub fn run(args: &FitArgs, common: &Common) -> Result<()> {
+    let tables = Tables::load(&common.catalog)?;
+    let device = args.device(&tables.devices)?;
+    let mut asking = Asking { args, settings: args.settings(), device: device.as_ref(), constants: tables.constants() };
+    let Some(name) = &args.model else { return ranking::print(&asking, common) };
+
+    let subject = Subject::find(name, &tables, common)?;
+    let variant = chosen_variant(&subject, args)?;
+    if let Some(file) = &args.mmproj {
+        asking.settings.projector = subject.projector(file.as_deref(), &variant, &tables)?;
+    }
+    let question = asking.question(&variant);
+    if let Some(draft) = &args.draft {
+        asking.settings.draft =
+            Some(Subject::find(draft, &tables, common)?.model.usual_variant(Some(question.settings.engine)));
+    }
+
+    let question = asking.question(&variant);
+    let advice = question.advice(&subject.model.variants).into_iter().map(|advice| {
+        let answer = advice.question.answer()?;
+        anyhow::Ok(AdviceReport { arguments: advice.change.arguments(), change: advice.change, answer })
+    });
+    let report = Report {
+        model: &subject.name,
+        answer: question.answer()?,
+        weights_from: variant.weights_from(),
+        files: &variant.files,
+        command: command(&variant, &question.settings, question.context, &subject.source(&variant)),
+        advice: advice.try_collect()?,
+        problems: &subject.model.problems,
+    };
+    if args.json { print_json(&report) } else { breakdown::print(&report, &question, &subject, &asking) }
+}
+
+fn chosen_variant(subject: &Subject, args: &FitArgs) -> Result<Variant> {
+    let name = match &args.variant {
+        Some(name) => name.clone(),
+        None if subject.name.ends_with(".json") => Computed::Bf16.to_string(),
+        None => subject.model.usual_variant(args.engine).name,
+    };
+    Ok(subject.model.variant(&name, args.quantize_embeddings)?)
+}
