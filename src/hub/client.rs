@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use reqwest::header::{ACCEPT_ENCODING, AUTHORIZATION, RANGE};
@@ -10,7 +10,7 @@ use reqwest::{Method, Response, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::failure::{Failure, Sender, text};
+use super::failure::{Failure, Sender, TIMED_OUT, text};
 use super::pace::Bucket;
 use super::{Access, CrawlOptions};
 use crate::catalog::store::Stop;
@@ -21,8 +21,7 @@ const RETRIES: usize = 5;
 const MAX_REDIRECTS: usize = 5;
 const MAX_JSON_BYTES: u64 = 64 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A Hub that has never answered is tried for this long only.
-const FIRST_CONTACT: Duration = Duration::from_secs(1);
+const GREETING_RETRIES: usize = 3;
 /// A reply that trickles is given up after so many times the patience.
 const SLOWEST_REPLY: u32 = 10;
 
@@ -35,8 +34,7 @@ pub struct Client {
     slots: Semaphore,
     backoff: ExponentialBuilder,
     max_bytes: u64,
-    /// Since when we have waited for the first reply.
-    unanswered_since: Cell<Option<Instant>>,
+    patience: Duration,
 }
 
 /// What is asked of an address.
@@ -78,8 +76,18 @@ impl Client {
                 .with_max_times(RETRIES)
                 .with_jitter(),
             max_bytes: options.max_bytes.unwrap_or(u64::MAX),
-            unanswered_since: Cell::new(Some(Instant::now())),
+            patience: options.patience,
         })
+    }
+
+    /// Finds out quickly whether anything answers at the Hub's address. Any reply will do.
+    pub async fn greet(&self) -> Result<(), Stop> {
+        let greet = || self.http.head(self.access.url(&[])).timeout(self.patience / 5).send();
+        let greeting = greet.retry(self.backoff.with_max_times(GREETING_RETRIES));
+        match tokio::time::timeout(self.patience * 2 / 5, greeting).await {
+            Ok(reply) => reply.map(drop).map_err(|error| Stop::Unreachable(Failure::of_network(error).to_string())),
+            Err(_) => Err(Stop::Unreachable(TIMED_OUT.into())),
+        }
     }
 
     /// An attempt spans the request, its redirects, its body and the checks on that, so they share one budget.
@@ -87,8 +95,7 @@ impl Client {
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let has_hope = || self.unanswered_since.get().is_none_or(|since| since.elapsed() < FIRST_CONTACT);
-        attempt.retry(self.backoff).when(|failure| matches!(failure, Failure::Transient(_)) && has_hope()).await
+        attempt.retry(self.backoff).when(|failure| matches!(failure, Failure::Transient(_))).await
     }
 
     /// One page of JSON, and the address of the next.
@@ -143,7 +150,6 @@ impl Client {
         let ticket = futures::future::OptionFuture::from(bucket.map(Bucket::ticket)).await;
         let slot = self.slots.acquire().await.ok();
         let response = request.send().await.map_err(Failure::of_network)?;
-        self.unanswered_since.set(None);
         if let Some(ticket) = ticket {
             ticket.observe(response.headers());
         }

@@ -7,6 +7,8 @@ use reqwest::header::HeaderMap;
 
 use crate::catalog::store::{Problem, Stop};
 
+pub const TIMED_OUT: &str = "no reply in time";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Worth another try now.
@@ -53,7 +55,7 @@ impl Failure {
     /// Names the root cause only: the layers above it repeat the address, which may be signed.
     pub fn of_network(error: reqwest::Error) -> Self {
         if error.is_timeout() {
-            return Self::Transient("no reply in time".into());
+            return Self::Transient(TIMED_OUT.into());
         }
         let error = error.without_url();
         let root = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();

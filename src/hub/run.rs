@@ -115,6 +115,9 @@ impl<'a> Crawl<'a> {
     }
 
     async fn work(&self) -> Result<(), Fatal> {
+        if self.options.top > 0 || !self.named.is_empty() {
+            self.client.greet().await?;
+        }
         let names = self.options.repos.iter().unique_by(|name| name.to_lowercase());
         let named =
             stream::iter(names).map(|name| self.ask_after(name)).buffered(REPOS_AT_ONCE).try_collect::<Vec<_>>();

@@ -103,7 +103,9 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Problem> {
         db.query_one("PRAGMA schema_version", [], |_| Ok(())).map(|()| db)
     };
     // A reader makes the write-ahead log if there is none. Where it may not, no crawl has the store open.
+    let has_log = path.with_extension("sqlite-wal").metadata().is_ok_and(|log| log.len() > 0);
     match open("") {
+        db if has_log => Ok(db?),
         Err(error) if matches!(error.sqlite_error_code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen)) => {
             Ok(open("?immutable=1")?)
         }

@@ -13,7 +13,12 @@ fn the_token_goes_to_the_hub_alone() {
     assert_eq!(Catalog::new().crawl(&signed_in(&hub, TOKEN)).read, 2);
     let requests = hub.take_requests();
     assert!(requests.iter().any(|request| request.on_cdn));
-    assert!(requests.iter().all(|request| request.token.is_none() == request.on_cdn));
+    assert!(
+        requests
+            .iter()
+            .filter(|request| request.bucket() != "pages")
+            .all(|request| request.token.is_none() == request.on_cdn)
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::*;
 use crate::hub::{Fault, TOKEN};
 
 fn impatient(hub: &Hub) -> CrawlOptions {
-    CrawlOptions { patience: Duration::from_millis(300), ..options(hub) }
+    CrawlOptions { patience: Duration::from_millis(500), ..options(hub) }
 }
 
 /// The fault is retried where it passes, and costs no evidence where it lasts.
@@ -22,8 +22,7 @@ fn check(fault: Fault) {
     let mut asked = HashSet::new();
     hub.fail(move |request| {
         let is_first = asked.insert((request.url.clone(), request.range.clone()));
-        // The first listing is left alone, as a Hub that never answers is given up at once.
-        (is_first && asked.len() > 4 && strikes(request.on_cdn)).then_some(fault)
+        (is_first && strikes(request.on_cdn)).then_some(fault)
     });
     let catalog = Catalog::crawled(&impatient(&hub));
     assert_eq!(catalog.seen(), clean);
@@ -33,7 +32,7 @@ fn check(fault: Fault) {
     hub.put(
         unique("c/new").gguf("new.gguf", gguf("newer", GgmlType::F16)).gguf("config.gguf", gguf("", GgmlType::F32)),
     );
-    hub.fail(move |request| (!request.is_listing() && strikes(request.on_cdn)).then_some(fault));
+    hub.fail(move |request| (request.is_about_a_repo() && strikes(request.on_cdn)).then_some(fault));
     catalog.crawl(&impatient(&hub));
     let seen = catalog.seen();
     let kept = if fault == Fault::IgnoreRange { "b/quants" } else { "a/weights" };
@@ -74,7 +73,7 @@ fn an_expired_address_is_resolved_again() {
     let hub = Hub::start([Repo::new("a/quant").gguf("m.gguf", gguf("m", GgmlType::Q4_K))]);
     let mut resolved = 0;
     hub.fail(move |request| {
-        resolved += u32::from(request.is_head);
+        resolved += u32::from(request.bucket() == "resolvers");
         (request.on_cdn && resolved < 2).then_some(Fault::Status(403))
     });
     assert_eq!(Catalog::crawled(&options(&hub)).repo("a/quant").status, Status::Ok);
@@ -128,7 +127,7 @@ fn what_stops_a_crawl_is_named_and_costs_no_evidence() {
 #[test]
 fn a_hub_that_goes_down_is_not_asked_for_every_repo() {
     let hub = Hub::start((0..300).map(|n| Repo::new(&format!("a/m{n}")).weights("m.gguf", 9)));
-    hub.fail(|request| (!request.is_listing()).then_some(Fault::Status(503)));
+    hub.fail(|request| request.is_about_a_repo().then_some(Fault::Status(503)));
     let summary = Catalog::new().crawl(&options(&hub));
     assert!(matches!(summary.stop, Some(Stop::Unreachable(_))) && summary.pending > 0, "{summary:?}");
 }

@@ -11,7 +11,7 @@ use crate::hub::{Fault, Request};
 fn an_unchanged_repo_costs_nothing_and_a_readme_edit_one_request() {
     let hub = Hub::start([checkpoint("a/weights"), quantized("b/quants")]);
     let catalog = Catalog::crawled(&options(&hub));
-    let beyond_listing = || hub.take_requests().iter().filter(|request| !request.is_listing()).count();
+    let beyond_listing = || hub.take_requests().iter().filter(|request| request.is_about_a_repo()).count();
     beyond_listing();
     assert_eq!((catalog.crawl(&options(&hub)).unchanged, beyond_listing()), (2, 0));
     hub.put(quantized("b/quants").file("README.md", "Edited."));
@@ -71,12 +71,12 @@ fn a_repo_missing_from_the_listing_is_not_yet_deleted() {
 
 #[test]
 fn a_stopped_crawl_keeps_its_work_and_the_next_goes_on() {
-    let hub = Hub::start((0..60).map(|n| unique(&format!("a/m{n}"))));
+    let hub = Hub::start((0..100).map(|n| unique(&format!("a/m{n}"))));
     let summary = Catalog::new().crawl(&options(&hub));
     let clean = Catalog::crawled(&options(&hub)).seen();
     let interrupted = options(&hub);
     let interrupt = interrupted.interrupt.clone();
-    let is_last = |request: &Request| request.url.path().contains("/m59/");
+    let is_last = |request: &Request| request.url.path().contains("/m99/");
     hub.fail(move |request| {
         interrupt.fetch_or(is_last(request), Ordering::Relaxed);
         is_last(request).then_some(Fault::Silence)
@@ -89,8 +89,8 @@ fn a_stopped_crawl_keeps_its_work_and_the_next_goes_on() {
     let stopped = cases.map(|(options, stop)| {
         let catalog = Catalog::new();
         let summary = catalog.crawl(&options);
-        assert_eq!((summary.stop, catalog.repo("a/m59").status), (Some(stop), Status::Pending));
-        assert_eq!(summary.read + summary.pending, 60);
+        assert_eq!((summary.stop, catalog.repo("a/m99").status), (Some(stop), Status::Pending));
+        assert_eq!(summary.read + summary.pending, 100);
         (catalog, summary.pending)
     });
     hub.fail(|_| None);

@@ -109,7 +109,7 @@ fn a_bad_repo_gets_a_reason_and_stops_nothing() {
 #[test]
 fn named_and_trending_repos_do_not_wait_for_the_tail() {
     let trending = Repo { trending: 5, ..unique("z/trending") };
-    let popular = (0..200).map(|n| unique(&format!("a/m{n}")).downloads(9));
+    let popular = (0..300).map(|n| unique(&format!("a/m{n}")).downloads(9));
     let hub = Hub::start(popular.chain([trending, unique("z/named")]));
     Catalog::crawled(&naming(&["z/named"], options(&hub)));
     let resolved = hub.take_requests().into_iter().filter(|request| request.is_head).collect_vec();

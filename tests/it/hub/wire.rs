@@ -39,13 +39,18 @@ pub struct Request {
 }
 
 impl Request {
-    /// `api`, `resolvers` or `cdn`.
+    /// `api`, `resolvers`, `pages` or `cdn`.
     pub fn bucket(&self) -> &'static str {
         match self.url.path().starts_with("/api/models") {
             _ if self.on_cdn => "cdn",
+            _ if self.url.path() == "/" => "pages",
             true => "api",
             false => "resolvers",
         }
+    }
+
+    pub fn is_about_a_repo(&self) -> bool {
+        !self.is_listing() && self.bucket() != "pages"
     }
 
     pub fn is_listing(&self) -> bool {
