@@ -21,6 +21,7 @@ const RETRIES: usize = 5;
 const MAX_REDIRECTS: usize = 5;
 const MAX_JSON_BYTES: u64 = 64 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const GREETING_PATIENCE: Duration = Duration::from_secs(4);
 const GREETING_RETRIES: usize = 3;
 /// A reply that trickles is given up after so many times the patience.
 const SLOWEST_REPLY: u32 = 10;
@@ -82,9 +83,10 @@ impl Client {
 
     /// Finds out quickly whether anything answers at the Hub's address. Any reply will do.
     pub async fn greet(&self) -> Result<(), Stop> {
-        let greet = || self.http.head(self.access.url(&[])).timeout(self.patience / 5).send();
+        let patience = self.patience.min(GREETING_PATIENCE);
+        let greet = || self.http.head(self.access.url(&[])).timeout(patience).send();
         let greeting = greet.retry(self.backoff.with_max_times(GREETING_RETRIES));
-        match tokio::time::timeout(self.patience * 2 / 5, greeting).await {
+        match tokio::time::timeout(patience * 2, greeting).await {
             Ok(reply) => reply.map(drop).map_err(|error| Stop::Unreachable(Failure::of_network(error).to_string())),
             Err(_) => Err(Stop::Unreachable(TIMED_OUT.into())),
         }
