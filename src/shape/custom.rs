@@ -47,7 +47,8 @@ fn positive<'de, D: serde::Deserializer<'de>>(cell: D) -> Result<Option<u64>, D:
 
 impl CustomRow {
     pub fn read(&self, families: &Families) -> ShapeRecord {
-        let family = self.family.as_deref().map(str::to_ascii_lowercase);
+        let listed = |stated: &str| families.names().find(|name| name.eq_ignore_ascii_case(stated));
+        let family = self.family.as_deref().map(|stated| listed(stated).unwrap_or(stated).to_owned());
         let known = family.as_deref().and_then(|family| families.program(family));
         let mut scope = Scope::new(known.unwrap_or(families.base("plain")), &Value::Null);
         self.state(&mut scope, family.is_none() || known.is_some());
@@ -65,7 +66,7 @@ impl CustomRow {
 
     /// Each column settles the rule of its name.
     fn state(&self, scope: &mut Scope, trust_window: bool) {
-        let whole = |cell: Option<f64>| Val::from(cell).positive().and(cell);
+        let whole = |cell: Option<f64>| Val::from(cell).dim().and(cell);
         // A family's defaults for these are those of some other model, so an empty cell stays a gap.
         let sizes = [
             ("layers", self.layers),

@@ -12,3 +12,6 @@ mod tensor;
 pub use layer::{Attention, Cache, Dim, Experts, Indexer, Layer, Recurrent, RecurrentKind, Span};
 pub use record::{Shape, ShapeRecord};
 pub use tensor::{Role, Tensor};
+
+#[cfg(test)]
+mod tests;

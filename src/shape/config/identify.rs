@@ -19,6 +19,8 @@ pub struct Decoder<'a> {
     pub family: Option<&'a str>,
     /// Absent where the family is unknown, or the config is not what its family's rules describe.
     pub program: Option<&'a Program>,
+    /// Remote code under a known type, but by another name: the family's rules are only the best guess.
+    pub has_another_class: bool,
     /// What a wrapper says about tying the output, which outranks what its decoder says.
     pub tied: Option<bool>,
 }
@@ -36,17 +38,20 @@ impl<'a> Decoder<'a> {
         }
         let family = family(section, wrappers.last().copied(), families);
         let program = family.and_then(|family| families.program(family));
-        if is_set(&config["is_encoder_decoder"]) || is_called(config, &ENCODER_NAMES) {
-            return Err(Reason::NotADecoder);
-        }
-        if program.is_none() && is_not_a_decoder(config) {
+        // Some models that are no decoders as a whole hold one.
+        let holds_decoder = program.is_some() && !wrappers.is_empty();
+        if is_not_a_decoder(section) || !holds_decoder && is_not_a_decoder(config) {
             return Err(Reason::NotADecoder);
         }
 
         let has_remote_code = path.iter().any(|level| is_set(&level["auto_map"]));
         let program = program.filter(|program| !has_remote_code || explains(program, section, families));
         let tied = wrappers.first().and_then(|wrapper| wrapper["tie_word_embeddings"].as_bool());
-        Ok(Self { section, family, program, tied })
+        let classes = family.and_then(Families::architecture).zip(architecture(section));
+        let has_another_class = is_set(&section["auto_map"])
+            && classes
+                .is_some_and(|(known, stated)| stated.ends_with("ForCausalLM") && !stated.eq_ignore_ascii_case(known));
+        Ok(Self { section, family, program, has_another_class, tied })
     }
 }
 
@@ -68,7 +73,7 @@ fn family<'a>(section: &'a Value, wrapper: Option<&'a Value>, families: &Familie
     let by_class = || Families::of_architecture(architecture(section)?);
     let outer = wrapper.and_then(model_type);
     let Some(stated) = model_type(section) else {
-        return by_class().or_else(|| Families::decoder_of(outer?));
+        return by_class().or_else(|| Families::decoder_of(outer?)).or(outer);
     };
     match families.program(stated) {
         Some(program) if explains(program, section, families) => Some(stated),
@@ -87,12 +92,11 @@ fn explains(program: &Program, section: &Value, families: &Families) -> bool {
     keys.all(|(key, value)| !families.is_layout_key(key) || !is_set(value) || program.knows(key))
 }
 
-/// An encoder's class can be trained as a decoder, and a diffusion pipeline's config has no type.
 fn is_not_a_decoder(config: &Value) -> bool {
-    let is_causal =
-        architecture(config).is_some_and(|class| class.ends_with("ForCausalLM")) || is_set(&config["is_decoder"]);
-    config.get("_diffusers_version").is_some()
-        || !is_causal && model_type(config).is_some_and(Families::is_not_a_decoder)
+    // An encoder's class can be trained as a decoder.
+    let is_encoder = model_type(config).is_some_and(Families::is_not_a_decoder) && !is_set(&config["is_decoder"]);
+    let is_diffusion = config.get("_diffusers_version").is_some();
+    is_encoder || is_diffusion || is_set(&config["is_encoder_decoder"]) || is_called(config, &ENCODER_NAMES)
 }
 
 fn is_called(config: &Value, parts: &[&str]) -> bool {

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use self::identify::Decoder;
 pub use self::storage::{agrees_with_files, declared_format};
+use super::ShapeRecord;
 pub use super::rules::{Families, FamiliesError};
 use super::rules::{Scope, Val, build};
-use super::{Shape, ShapeRecord};
 use crate::basis::Reason;
 use crate::variant::Format;
 
@@ -40,7 +40,10 @@ pub fn read(config: &Value, families: &Families) -> ShapeRecord {
     let known = decoder.program.map(read_as).filter(|record| !record.reasons.contains(Reason::UnknownFamily));
     let mut record = known.unwrap_or_else(|| read_as(families.base("unknown")));
     if let Some(shape) = &mut record.shape {
-        shape.tower_params = tower_params(config, decoder.section, families, MAX_NESTING);
+        if decoder.has_another_class {
+            record.reasons.add(Reason::UnknownFamily);
+        }
+        shape.tower_params = tower_params(config, decoder.section, families, MAX_NESTING).max(shape.tower_params);
         shape.mxfp4_experts =
             declared_format(config, &[]) == Format::Mxfp4 && shape.layers.iter().any(|layer| layer.experts.is_some());
     }
@@ -64,7 +67,7 @@ fn tower_params(config: &Value, decoder: &Value, families: &Families, nesting: u
 
     let sections = config.as_object().into_iter().flat_map(|keys| keys.values()).filter(|value| value.is_object());
     let params = |section: &Value| match build(&mut Scope::new(families.base("tower"), section)) {
-        Ok((tower, _)) => Shape::params(&tower),
+        Ok((tower, _)) => tower.params(),
         Err(_) if nesting > 1 => tower_params(section, decoder, families, nesting - 1),
         Err(_) => 0,
     };

@@ -75,10 +75,10 @@ fn compressed_tensors(settings: &Value) -> Option<Format> {
 
 /// Whether files of this size can hold the shape's parameters in this format.
 pub fn agrees_with_files(shape: &Shape, format: Format, file_bytes: u64) -> bool {
-    /// Norms kept at 32 bits, attention masks and rotary tables.
+    /// Norms and routers kept at 32 bits, and rotary tables.
     const SLACK: f64 = 0.02;
-    /// Headers, and the buffers that do not shrink with a tiny model.
-    const SLACK_BYTES: f64 = (16 << 20) as f64;
+    /// Older files store an attention mask of 2,048 by 2,048 bytes in each layer.
+    const MASK_BYTES: usize = 4 << 20;
     /// A tower's size is an estimate that leaves out its projector.
     const TOWER_MARGIN: u64 = 2;
 
@@ -89,9 +89,10 @@ pub fn agrees_with_files(shape: &Shape, format: Format, file_bytes: u64) -> bool
     let fewest = shape.params() - output;
     let most = shape.params() + copy + shape.mtp_params + TOWER_MARGIN * shape.tower_params;
 
+    let masks = (shape.layers.len() * MASK_BYTES) as f64;
     let holds = |(low, high): &(f64, f64)| {
         let bytes = |params: u64, bits: f64| params as f64 * bits / 8.0;
-        let range = bytes(fewest, *low) * (1.0 - SLACK)..=bytes(most, *high) * (1.0 + SLACK) + SLACK_BYTES;
+        let range = bytes(fewest, *low) * (1.0 - SLACK)..=bytes(most, *high) * (1.0 + SLACK) + masks;
         range.contains(&(file_bytes as f64))
     };
     // Any share of a quantized model may be left at 16 bits.

@@ -40,6 +40,7 @@ pub enum Other {
     Mlp,
     RoutedExperts,
     SharedExperts,
+    SharesWeights,
     UnknownFamily,
     ParamsGuessed,
 }
@@ -71,6 +72,7 @@ impl Draft<'_> {
             }
             Block::Attention(keeps) => self.attention(keeps, a, [b, c, d, e]),
             Block::Recurrent(kind) => self.recurrent(kind, [a, b, c, d]),
+            Block::Other(Other::SharesWeights) => self.layer.tensors.clear(),
             Block::Other(Other::UnknownFamily) => self.reasons.add(Reason::UnknownFamily),
             Block::Other(Other::ParamsGuessed) => self.reasons.add(Reason::ParamsGuessed),
             Block::Other(Other::Window) => self.span(a.dim().map(Span::Window)),

@@ -4,7 +4,7 @@ use super::block::Draft;
 use super::program::{Action, Step};
 use super::{Scope, Val};
 use crate::basis::{Reason, Reasons};
-use crate::shape::{Dim, Layer, Shape, Tensor};
+use crate::shape::{Dim, Layer, Role, Shape, Tensor};
 
 /// How many unlike layers are remembered, so that a layer like one of them is copied and not built.
 const REMEMBERED_LAYERS: usize = 16;
@@ -18,7 +18,8 @@ pub fn build(scope: &mut Scope) -> Result<(Shape, Reasons), Reason> {
         return Err(Reason::AbsurdShape);
     }
     let vocabulary = scope.value("vocabulary").dim().map_or(0, Dim::get);
-    let [mtp_layers, mtp_extra] = ["mtp_layers", "mtp_extra"].map(|rule| scope.value(rule).count().unwrap_or(0));
+    let [mtp_layers, mtp_extra, tower_params] =
+        ["mtp_layers", "mtp_extra", "named_tower"].map(|rule| scope.value(rule).count().unwrap_or(0));
 
     let mut reasons = Reasons::default();
     let mut run_part = |scope: &mut _, steps| {
@@ -43,10 +44,12 @@ pub fn build(scope: &mut Scope) -> Result<(Shape, Reasons), Reason> {
     }
 
     // A multi-token-prediction layer is a copy of the model's largest, with a few tensors of its own.
-    let params = |layer: &Layer| layer.tensors.iter().map(Tensor::params).fold(0, u64::saturating_add);
+    let is_copied = |tensor: &&Tensor| tensor.role != Role::PerLayerEmbedding;
+    let params =
+        |layer: &Layer| layer.tensors.iter().filter(is_copied).map(Tensor::params).fold(0, u64::saturating_add);
     let largest = built.iter().map(|(_, index)| params(&layers[*index])).max().unwrap_or(0);
     let mtp_params = largest.saturating_add(mtp_extra).saturating_mul(mtp_layers);
-    Ok((Shape { width, vocabulary, layers, tensors, tower_params: 0, mtp_params, mxfp4_experts: false }, reasons))
+    Ok((Shape { width, vocabulary, layers, tensors, tower_params, mtp_params, mxfp4_experts: false }, reasons))
 }
 
 fn run<'a>(scope: &mut Scope<'a>, steps: &'a [Step], draft: &mut Draft) {

@@ -122,6 +122,11 @@ impl Families {
         self.layout_keys.contains(key)
     }
 
+    /// The name of the family's class in transformers.
+    pub(in crate::shape) fn architecture(family: &str) -> Option<&'static str> {
+        LIBRARY.decoders.get(family)?.architecture.as_deref()
+    }
+
     /// The family whose class in transformers has this name.
     pub(in crate::shape) fn of_architecture(architecture: &str) -> Option<&'static str> {
         let (name, _) =

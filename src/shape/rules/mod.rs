@@ -13,3 +13,6 @@ pub use families::{Families, FamiliesError};
 pub(super) use program::Program;
 pub(super) use scope::Scope;
 pub(super) use value::Val;
+
+#[cfg(test)]
+mod tests;

@@ -9,7 +9,8 @@ use super::families::{Definition, Lineage};
 use super::syntax::{self, Expr};
 
 /// The rules that the reader asks for by name.
-const ENTRY_POINTS: [&str; 6] = ["width", "layers", "vocabulary", "native_context", "mtp_layers", "mtp_extra"];
+const ENTRY_POINTS: [&str; 7] =
+    ["width", "layers", "vocabulary", "native_context", "mtp_layers", "mtp_extra", "named_tower"];
 
 #[derive(Debug, Default)]
 pub struct Program {
