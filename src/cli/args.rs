@@ -27,7 +27,7 @@ Exit codes: 0 done, 1 error, 2 wrong arguments, 3 Hub out of reach, 4 bad token,
 
 /// Does this model fit on this GPU, at what context, how fast?
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES)]
+#[command(version, after_help = EXAMPLES, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

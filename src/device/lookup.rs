@@ -48,7 +48,11 @@ impl Devices {
         let asked = words(name);
         let has_all = |device: &&Device| {
             let known = words(&format!("{} {} {}", device.id, device.label(), device.vendor.as_deref().unwrap_or("")));
-            asked.iter().all(|word| known.contains(word) || ["tesla", "gpu", "graphics"].contains(&word.as_str()))
+            asked.iter().all(|word| {
+                known.contains(word)
+                    || known.contains(&format!("{word}gb"))
+                    || ["tesla", "gpu", "graphics"].contains(&word.as_str())
+            })
         };
         self.0.iter().filter(has_all).collect()
     }
@@ -95,6 +99,7 @@ mod tests {
             ("Tesla T4", "t4-16gb"),
             ("Intel(R) Arc(TM) B580 Graphics", "arc-b580-12gb"),
             ("M4 Max 128GB", "apple-m4-max-128gb"),
+            ("m4 pro 48", "apple-m4-pro-48gb"),
             ("7900 xtx", "rx-7900-xtx-24gb"),
         ] {
             assert_eq!(devices.find(name).map(|device| device.id.as_str()), Ok(id), "{name}");

@@ -2,6 +2,8 @@
 
 mod advice;
 mod answer;
+#[cfg(test)]
+mod tests;
 
 pub use advice::{Advice, Change};
 pub use answer::{Answer, Card};

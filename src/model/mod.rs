@@ -3,8 +3,6 @@
 mod corrections;
 mod label;
 mod reader;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 
@@ -30,6 +28,7 @@ const QUANTIZATIONS: [Computed; 8] = [
     Computed::Q4KM,
     Computed::Q3KM,
 ];
+const UNQUANTIZED: [Format; 3] = [Format::Bf16, Format::F16, Format::F32];
 /// Of Q4_K_M, the quantization that most people take.
 const USUAL_GGUF_BITS: f64 = 4.9;
 
@@ -108,6 +107,16 @@ impl Model {
     }
 }
 
+/// A config's dtype is often absent, or not the one that was saved, so the size decides between 16 and 32 bits.
+fn as_stored(declared: Format, shape: &Shape, file_bytes: u64) -> Format {
+    let is_wide = file_bytes as f64 > 3.5 * (shape.params() + shape.tower_params + shape.mtp_params) as f64;
+    match declared {
+        _ if is_wide && UNQUANTIZED.contains(&declared) => Format::F32,
+        Format::F32 => Format::Bf16,
+        _ => declared,
+    }
+}
+
 fn is_unread(record: &ShapeRecord) -> bool {
     record.reasons.contains(Reason::Gated) || record.reasons.contains(Reason::NotRead)
 }
@@ -115,9 +124,10 @@ fn is_unread(record: &ShapeRecord) -> bool {
 fn adopt(variant: &mut Variant, shape: &Shape, record: &Arc<ShapeRecord>) -> Option<Format> {
     let bytes = variant.weight_bytes()?;
     // With no config to name a checkpoint's format, only the unquantized ones are told by size.
-    let formats: &[Format] =
-        if variant.format == Format::Gguf { &[Format::Gguf] } else { &[Format::Bf16, Format::F32] };
-    let format = formats.iter().copied().find(|format| agrees_with_files(shape, *format, bytes))?;
+    let format = if variant.format == Format::Gguf { Format::Gguf } else { as_stored(Format::Bf16, shape, bytes) };
+    if !agrees_with_files(shape, format, bytes) {
+        return None;
+    }
     if format != variant.format {
         variant.name = format.to_string();
     }

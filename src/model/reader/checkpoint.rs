@@ -13,13 +13,11 @@ use crate::formats::config::parse;
 use crate::formats::files::{
     ADAPTER_CONFIG, CONFIG, FileSet, QUANTIZATION_CONFIGS, SAFETENSORS_INDEX, checkpoint_sets,
 };
-use crate::model::computed_variants;
+use crate::model::{UNQUANTIZED, as_stored, computed_variants};
 use crate::shape::ShapeRecord;
 use crate::shape::config::{self, Families, agrees_with_files, declared_format};
 use crate::variant::{Format, Variant, VariantFile};
 use crate::weights::Weights;
-
-const UNQUANTIZED: [Format; 3] = [Format::Bf16, Format::F16, Format::F32];
 
 pub(super) struct Config {
     record: Arc<ShapeRecord>,
@@ -125,11 +123,9 @@ impl Config {
         let (mut record, mut format, mut weights) = (self.record.clone(), self.format, None);
         if let Some(shape) = &self.record.shape {
             let bytes = VariantFile::total(&files);
-            // A config's dtype is often absent, or not the one that was saved.
-            let others = UNQUANTIZED.into_iter().filter(|_| UNQUANTIZED.contains(&self.format));
-            match [format].into_iter().chain(others).find(|format| agrees_with_files(shape, *format, bytes)) {
-                Some(agreeing) => format = agreeing,
-                None => Arc::make_mut(&mut record).reasons.add(Reason::ParamsDisagree),
+            format = as_stored(format, shape, bytes);
+            if !agrees_with_files(shape, format, bytes) {
+                Arc::make_mut(&mut record).reasons.add(Reason::ParamsDisagree);
             }
             weights = Some(Arc::new(Weights::from_checkpoint(shape, format, bytes)));
         }

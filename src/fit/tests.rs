@@ -1,0 +1,149 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::basis::{Basis, Reason};
+use crate::device::Devices;
+use crate::estimate::{CacheType, Verdict};
+use crate::model::Model;
+use crate::shape::config::{self, Families};
+use crate::shape::starter;
+
+const GIB: u64 = 1 << 30;
+
+fn starter_model(repo: &str) -> Model {
+    Model::from_shape(starter::find(repo, Families::builtin()).unwrap().1)
+}
+
+fn configured(config: serde_json::Value) -> Variant {
+    Model::from_shape(config::read(&config, Families::builtin())).usual_variant(None)
+}
+
+fn on<'a>(variant: &'a Variant, engine: Engine, context: u64, device: &'a Device) -> Question<'a> {
+    Question { context, device: Some(device), ..Question::new(variant, Settings::new(engine)) }
+}
+
+fn cuda(usable: u64) -> Device {
+    Device::unlisted(Platform::Cuda, usable).with_reserve(0)
+}
+
+#[test]
+fn the_high_end_of_a_fallback_rises_15_percent_once() {
+    let computed = starter_model("Qwen/Qwen2.5-7B-Instruct").variant("bf16", false).unwrap();
+    let device = cuda(80 * GIB);
+    for (context, reasons) in [(32_768, 1), (65_536, 2)] {
+        let answer =
+            on(&computed, Engine::Generic, context, &device).with(|it| it.overhead = Some(GIB)).answer().unwrap();
+        // 7,615,616,512 parameters of two bytes, and 57,344 bytes of cache a token.
+        let low = 15_231_233_024 + 57_344 * context + GIB;
+        let memory = answer.gpus[0].memory;
+        assert_eq!((answer.reasons.iter().count(), memory.low, memory.high), (reasons, low, (low * 115).div_ceil(100)));
+    }
+}
+
+#[test]
+fn a_guessed_cache_withholds_a_promise_but_refuses_nothing() {
+    let half = configured(serde_json::json!({
+        "model_type": "never-seen", "num_hidden_layers": 24, "hidden_size": 896, "num_key_value_heads": 2,
+        "intermediate_size": 4864, "vocab_size": 151_936,
+    }));
+    let verdict = |usable| on(&half, Engine::Generic, 131_072, &cuda(usable)).answer().unwrap().verdict.unwrap();
+    // The weights are about 1 GiB, and the guess at the cache is 10.5 GiB.
+    assert_eq!([GIB / 2, 4 * GIB, 40 * GIB].map(verdict), [Verdict::WontFit, Verdict::Unknown, Verdict::Comfortable]);
+}
+
+#[test]
+fn what_nothing_bounds_is_neither_refused_nor_zero() {
+    let variant = configured(serde_json::json!({"model_type": "llama", "hidden_size": 4096}));
+    let answer = on(&variant, Engine::Vllm, 8192, &cuda(GIB)).answer().unwrap();
+    assert_eq!((answer.basis, answer.verdict), (Basis::Unknown, Some(Verdict::Unknown)));
+    assert!(answer.reasons.contains(Reason::NoLayerCount));
+    assert_eq!((answer.params, answer.max_context, answer.headroom, answer.gpus.len()), (None, None, None, 0));
+}
+
+#[test]
+fn two_cards_are_two_checks() {
+    let devices = Devices::builtin();
+    let variant = starter_model("meta-llama/Llama-3.1-70B-Instruct").variant("Q3_K_M", false).unwrap();
+    let question = on(&variant, Engine::LlamaCpp, 2048, devices.find("rtx-4090-24gb").unwrap());
+    assert_eq!(question.answer().unwrap().verdict, Some(Verdict::WontFit));
+    let split = question.with(|settings| settings.gpus = 2).answer().unwrap();
+    assert_eq!(split.gpus.iter().map(|card| card.usable).collect_vec(), [Some(22 * GIB); 2]);
+    assert_eq!(split.headroom, Some((22 * GIB - split.fullest().unwrap().memory.high) as i64));
+}
+
+#[test]
+fn no_split_is_incomplete() {
+    // 28 query heads do not divide by 3.
+    let variant = starter_model("Qwen/Qwen2.5-7B-Instruct").variant("bf16", false).unwrap();
+    let answer = on(&variant, Engine::Vllm, 8192, &cuda(GIB)).with(|settings| settings.gpus = 3).answer().unwrap();
+    assert_eq!(answer.verdict, Some(Verdict::Incomplete));
+}
+
+#[test]
+fn settings_past_the_limits_are_refused() {
+    let variant = starter_model("Qwen/Qwen3-8B").usual_variant(None);
+    let question = Question::new(&variant, Settings::new(Engine::LlamaCpp));
+    assert!(question.with(|settings| settings.sequences = Some(0)).answer().is_err());
+    assert!(question.with(|settings| settings.gpus = u64::MAX).answer().is_err());
+    assert!(Question { context: u64::MAX, ..question }.answer().is_err());
+}
+
+/// The same change, one step nearer to what was asked.
+fn one_step_up<'a>(asked: &Question<'a>, advice: &Advice<'a>, variants: &'a [Variant]) -> Vec<Question<'a>> {
+    let advised = &advice.question;
+    match advice.change {
+        Change::Context(tokens) if Some(tokens) == asked.variant.record.native_context => Vec::new(),
+        Change::Context(tokens) => vec![Question { context: tokens + 1, ..advised.clone() }],
+        Change::Variant(_) => {
+            let between = |it: &&Variant| {
+                (advised.variant.weight_bytes()..asked.variant.weight_bytes()).contains(&it.weight_bytes())
+            };
+            let larger =
+                variants.iter().filter(between).filter(|it| it.weight_bytes() != advised.variant.weight_bytes());
+            larger
+                .filter(|it| loads(asked.settings.engine, it.format))
+                .map(|variant| Question { variant, ..advised.clone() })
+                .collect()
+        }
+        Change::CacheType(kind) => {
+            let finer = if kind == CacheType::Q4_0 { CacheType::Q8_0 } else { CacheType::F16 };
+            vec![advised.with(|it| (it.cache_type_k, it.cache_type_v) = (finer, finer))]
+        }
+        Change::CpuMoeLayers(layers) => vec![advised.with(|it| it.cpu_moe_layers = layers - 1)],
+        Change::GpuLayers(layers) => vec![advised.with(|it| it.gpu_layers = Some(layers + 1))],
+        Change::Gpus(cards) => vec![advised.with(|it| it.gpus = cards.min(9) - 1)],
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn advice_leaves_headroom_and_the_next_step_up_does_not(
+        repo in select(starter::names().collect_vec()),
+        variant in select(&["bf16", "int4", "Q8_0", "Q4_K_M"][..]),
+        platform in select(Platform::VARIANTS),
+        usable in 2..48u64,
+        context in 2048..=131_072u64,
+    ) {
+        let model = starter_model(repo);
+        let variant = model.variant(variant, false).unwrap();
+        let device = Device::unlisted(platform, usable * GIB).with_reserve(0);
+        let asked = on(&variant, usual_engine(variant.format, platform), context, &device);
+        let pieces = asked.advice(&model.variants);
+        prop_assert!(pieces.is_empty() || !asked.has_headroom());
+        for advice in &pieces {
+            prop_assert!(advice.question.answer().unwrap().headroom >= Some(0), "{:?}", advice.change);
+            for step in one_step_up(&asked, advice, &model.variants) {
+                prop_assert!(!step.has_headroom(), "{:?}", advice.change);
+            }
+        }
+        let answer = asked.answer().unwrap();
+        for memory in answer.gpus.iter().map(|card| card.memory) {
+            let terms = memory.weights + memory.kv_cache + memory.state + memory.compute + memory.reserve + memory.margin;
+            prop_assert!(memory.low <= memory.high && terms == memory.high);
+        }
+    }
+}

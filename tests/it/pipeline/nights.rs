@@ -1,0 +1,81 @@
+//! Nights that go wrong: exit codes, the gate and the diff.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::models::{checkpoint, config, small_hub};
+use super::{Workspace, files_in};
+use crate::hub::Fault;
+
+#[test]
+fn with_no_listing_run_builds_from_the_named_repos_and_crawl_fails() {
+    let workspace = Workspace::new(small_hub());
+    workspace.hub.fail(|request| (request.path == "/api/models").then_some(Fault::Status(403)));
+    workspace.extend_job("[crawl]\nrepos = ['lab/base']");
+    workspace.fail("run", 0, "Building from what the catalog has");
+    assert_eq!(workspace.model("lab/base", &["source", "basis"]), "hub exact");
+    workspace.fail("crawl", 3, "no listing");
+}
+
+#[test]
+fn a_bad_token_and_a_spent_allowance_have_their_own_codes() {
+    let workspace = Workspace::new(small_hub());
+    let output = workspace.command("run").env("HF_TOKEN", "hf_expired").output().unwrap();
+    assert_eq!(output.status.code(), Some(4));
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("hf_expired"));
+    workspace.hub.fail(|request| request.path.contains("/resolve").then_some(Fault::Status(402)));
+    workspace.fail("run", 5, "allowance");
+    assert!(!workspace.path("output").exists());
+}
+
+#[test]
+fn a_catalog_with_half_its_rows_gone_is_not_published_until_accepted() {
+    let workspace = Workspace::new(small_hub());
+    workspace.hub.put(checkpoint("lab/fourth"));
+    workspace.extend_job("[gate]\nenabled = true");
+    workspace.succeed("run");
+    let before = files_in(&workspace.path("output"));
+    workspace.hub.remove("lab/fourth");
+    workspace.hub.remove("lab/novel");
+    workspace.fail("run", 7, "priced repos fell from 4 rows to 2");
+    assert!(before == files_in(&workspace.path("output")));
+    workspace.succeed("build --accept");
+    assert!(workspace.rows_of("models.csv", "lab/novel").is_empty());
+}
+
+#[test]
+fn the_diff_tells_what_moved_from_parquet_and_from_csv() {
+    let workspace = Workspace::new(small_hub());
+    workspace.hub.put(checkpoint("lab/gone"));
+    workspace.succeed("run");
+    let old_cells = workspace.table("fit");
+    fs::rename(workspace.path("output"), workspace.path("old")).unwrap();
+
+    let mut longer = config();
+    longer["max_position_embeddings"] = 65_536.into();
+    workspace.hub.put(checkpoint("lab/base").file("config.json", longer.to_string()).downloads(300));
+    workspace.hub.put(checkpoint("lab/new"));
+    workspace.hub.remove("lab/gone");
+    workspace.hub.rename("lab/novel", "lab/known");
+    workspace.write("catalog/devices.csv", "id,platform,memory_gib\nrtx-4060-8gb,cuda,6");
+    workspace.succeed("run");
+
+    let diff = workspace.json("diff old output");
+    assert_eq!([&diff["added"], &diff["removed"]], [&json!(["lab/new"]), &json!(["lab/gone"])]);
+    assert_eq!(diff["renamed"], json!([{"old": "lab/novel", "new": "lab/known"}]));
+    let change = json!({"field": "native_context", "old": "32768", "new": "65536"});
+    assert_eq!(diff["changed"], json!([{"repo": "lab/base", "changes": [change]}]));
+
+    let key = |row: &super::Row| ["repo", "variant", "profile", "context", "device"].map(|column| row[column].clone());
+    let old: std::collections::HashMap<_, _> = old_cells.iter().map(|row| (key(row), &row["verdict"])).collect();
+    let flipped =
+        workspace.table("fit").iter().filter(|row| old.get(&key(row)).is_some_and(|it| **it != row["verdict"])).count();
+    assert!(flipped > 0);
+    assert_eq!(diff["verdicts_flipped"], flipped);
+    assert!(workspace.succeed("diff old output").contains("| lab/base | native_context 32768 → 65536 |"));
+
+    fs::remove_dir_all(workspace.path("old/parquet")).unwrap();
+    assert_eq!(workspace.json("diff old output"), diff);
+    workspace.fail("diff old catalog", 1, "catalog/manifest.json");
+}

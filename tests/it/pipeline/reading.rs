@@ -1,0 +1,190 @@
+//! From a repo's files to its rows.
+
+use vramdex::formats::gguf::{GgmlType, GgufWriter};
+
+use super::Workspace;
+use super::models::{
+    LAYERS, PARAMS, checkpoint, config, gguf, keys, projector, quantized, small_hub, with_blocks, with_ends,
+};
+use crate::hub::{Hub, Repo};
+
+fn run(repos: impl IntoIterator<Item = Repo>) -> Workspace {
+    let workspace = Workspace::new(Hub::start(repos));
+    workspace.succeed("run");
+    workspace
+}
+
+impl Workspace {
+    fn published(&self, repo: &str) -> Vec<(String, u64)> {
+        let files = self.rows_of("variants.csv", repo).into_iter().filter(|row| row["weights_from"] == "file");
+        files.map(|row| (row["variant"].clone(), row["weight_bytes"].parse().unwrap())).collect()
+    }
+}
+
+#[test]
+fn copies_of_the_weights_count_once() {
+    let index = r#"{"weight_map": {"a": "model-00001-of-00002.safetensors", "b": "model-00002-of-00002.safetensors"}}"#;
+    let workspace = run([
+        checkpoint("a/copies")
+            .weights("consolidated.safetensors", 2 * PARAMS)
+            .weights("original/model.safetensors", 2 * PARAMS)
+            .weights("pytorch_model.bin", 2 * PARAMS),
+        checkpoint("a/stale")
+            .weights("model-00001-of-00001.safetensors", 4 * PARAMS)
+            .file("model.safetensors.index.json", index),
+        Repo::new("a/wide").file("config.json", config().to_string()).weights("pytorch_model.bin", 4 * PARAMS),
+    ]);
+    assert_eq!(workspace.published("a/copies"), [("bf16".into(), 2 * PARAMS)]);
+    assert_eq!(workspace.published("a/stale"), [("bf16".into(), 2 * PARAMS)]);
+    assert_eq!(workspace.published("a/wide"), [("f32".into(), 4 * PARAMS)]);
+    assert_eq!(workspace.model("a/copies", &["basis", "params", "native_context"]), format!("exact {PARAMS} 32768"));
+}
+
+#[test]
+fn each_quantization_is_a_variant_and_extras_are_none() {
+    let shards = [
+        keys().finish(),
+        with_blocks(GgufWriter::default(), 0..LAYERS, GgmlType::Q6_K).finish(),
+        with_ends(GgufWriter::default(), GgmlType::Q6_K).finish(),
+    ];
+    let split_size = shards.iter().map(|shard| shard.size).sum();
+    let repo = quantized("a/many", "a/none")
+        .gguf("mmproj-F16.gguf", projector())
+        .gguf("lora.gguf", GgufWriter::new("qwen2").text("general.type", "adapter").finish())
+        .gguf("m-Q2_K-00001-of-00002.gguf", keys().finish())
+        .file("config.json", "{}");
+    let repo = shards
+        .into_iter()
+        .zip(1..)
+        .fold(repo, |repo, (shard, n)| repo.gguf(&format!("Q6/m-Q6_K-0000{n}-of-00003.gguf"), shard));
+    let workspace = run([repo, Repo::new("a/eyes").gguf("m-F16.gguf", projector())]);
+
+    let expected = [("Q4_K_M", gguf(GgmlType::Q4_K).size), ("Q6_K", split_size), ("Q8_0", gguf(GgmlType::Q8_0).size)];
+    assert_eq!(workspace.published("a/many"), expected.map(|(name, size)| (name.to_owned(), size)));
+    assert_eq!(
+        workspace.model("a/many", &["basis", "detail"]),
+        "exact m-Q2_K-00001-of-00002.gguf: a shard is missing: there are 1 of 2"
+    );
+    assert_eq!(workspace.model("a/eyes", &["basis", "reasons"]), "unknown projector");
+}
+
+#[test]
+fn one_bad_repo_is_one_row_with_a_reason() {
+    let workspace = run([
+        checkpoint("a/broken").file("config.json", "{\"cut"),
+        Repo::new("a/empty").file("README.md", "Soon."),
+        Repo::new("a/lora").file("adapter_config.json", "{}").weights("adapter_model.safetensors", 1 << 20),
+        Repo { disabled: true, ..checkpoint("a/disabled") },
+        checkpoint("a/short").weights("model-00002-of-00002.safetensors", 1 << 20),
+    ]);
+    for (repo, expected) in [
+        ("a/broken", "unknown unreadable "),
+        ("a/empty", "unknown no_config "),
+        ("a/lora", "unknown adapter "),
+        ("a/disabled", "unknown disabled "),
+        ("a/short", "fallback params_disagree 7615616512"),
+    ] {
+        assert_eq!(workspace.model(repo, &["basis", "reasons", "params"]), expected);
+    }
+    assert!(workspace.read("output/report.md").contains("| qwen2 | 1 | 0 | a/short |"));
+}
+
+#[test]
+fn a_quantized_repo_has_its_files_bytes_and_its_shapes_parameters() {
+    let repo = Repo::new("a/awq")
+        .file("config.json", config().to_string())
+        .file("quantize_config.json", r#"{"quant_method": "awq", "bits": 4}"#)
+        .weights("model.safetensors", 5_570_000_000);
+    let workspace = run([repo]);
+    assert_eq!(workspace.rows_of("variants.csv", "a/awq").len(), 1);
+    assert_eq!(workspace.published("a/awq"), [("awq".into(), 5_570_000_000)]);
+    assert_eq!(workspace.model("a/awq", &["basis", "params"]), format!("exact {PARAMS}"));
+}
+
+#[test]
+fn a_gated_repo_borrows_a_shape_only_if_the_sizes_agree() {
+    let gated = |name: &str| checkpoint(name).file("config.json", format!(r#"{{"secret": "{name}"}}"#)).gated();
+    let workspace = run([
+        gated("lab/open-twin"),
+        gated("lab/other-size").weights("model-00002-of-00002.safetensors", 9 * PARAMS),
+        gated("lab/alone"),
+        checkpoint("fan/tune").tag("base_model:finetune:lab/open-twin"),
+        checkpoint("fan/distil").tag("base_model:finetune:lab/other-size"),
+    ]);
+    let columns = ["status", "basis", "reasons", "shape_from", "native_context"];
+    assert_eq!(workspace.model("lab/open-twin", &columns), "gated fallback borrowed_shape fan/tune 32768");
+    assert_eq!(workspace.model("lab/other-size", &columns), "gated unknown gated  ");
+    assert_eq!(workspace.model("lab/alone", &columns), "gated unknown gated  ");
+}
+
+#[test]
+fn a_link_needs_a_tag_and_an_equal_layout() {
+    let mut tiny = config();
+    tiny["num_hidden_layers"] = 2.into();
+    let workspace = run([
+        checkpoint("lab/base"),
+        checkpoint("fan/tune").tag("base_model:finetune:lab/base"),
+        quantized("fan/tune-GGUF", "fan/tune"),
+        quantized("fan/again", "fan/tune-GGUF"),
+        checkpoint("copy/base"),
+        Repo::new("test/base").file("config.json", tiny.to_string()).tag("base_model:quantized:lab/base"),
+        quantized("loop/a", "loop/b"),
+        quantized("loop/b", "loop/a"),
+    ]);
+    for (repo, expected) in [
+        ("fan/tune", "lab/base fan/tune"),
+        ("fan/again", "fan/tune-GGUF fan/tune"),
+        ("copy/base", " copy/base"),
+        ("test/base", " test/base"),
+        ("loop/a", "loop/b loop/a"),
+    ] {
+        assert_eq!(workspace.model(repo, &["base_model", "original_model"]), expected);
+    }
+}
+
+#[test]
+fn a_crawl_replaces_the_starter_row() {
+    let workspace = run([checkpoint("qwen/qwen2.5-7b-instruct")]);
+    assert!(workspace.rows_of("models.csv", "Qwen/Qwen2.5-7B-Instruct").is_empty());
+    assert_eq!(workspace.model("qwen/qwen2.5-7b-instruct", &["source", "basis"]), "hub exact");
+    assert_eq!(workspace.model("Qwen/Qwen3-8B", &["source", "basis", "reasons"]), "starter fallback computed_weights");
+    assert!(workspace.table("models.csv").len() > 120);
+}
+
+#[test]
+fn custom_rows_and_corrections_need_no_network() {
+    let workspace = Workspace::new(small_hub());
+    workspace.hub.put(checkpoint("lab/twin"));
+    workspace.succeed("crawl");
+    workspace.hub.take_requests();
+    workspace.write("catalog/custom.csv", "Repo;Layers;Width;Heads;KV heads;Head size;Params;Weight bytes\nours;28;3584;28;4;128;7,6e9;15e9\nhalf;28;3584;;4;;7e9;");
+    workspace.write(
+        "catalog/corrections.csv",
+        "repo,key,value,reason\nlab/base,max_position_embeddings,4096,per its card\nfan/base-gguf,qwen2.context_length,8192,same\nno/such,a,1,idle",
+    );
+    workspace.succeed("build");
+    assert!(workspace.hub.take_requests().is_empty());
+    assert_eq!(workspace.model("ours", &["source", "basis", "in_matrix"]), "custom exact true");
+    assert_eq!(workspace.model("half", &["basis", "reasons"]), "fallback half_specified computed_weights");
+    assert_eq!(workspace.model("lab/base", &["native_context", "correction"]), "4096 per its card");
+    assert_eq!(workspace.model("lab/twin", &["native_context", "correction"]), "32768 ");
+    assert_eq!(workspace.model("fan/base-GGUF", &["native_context"]), "8192");
+    assert!(workspace.read("output/report.md").contains("| no/such |"));
+
+    workspace.write("catalog/custom.csv", "repo,layers\nours,many");
+    workspace.fail("build", 1, "catalog/custom.csv: line 2: `many` in column `layers` is not a number");
+}
+
+#[test]
+fn a_private_repo_is_published_only_by_a_job_that_names_it() {
+    let workspace = Workspace::new(Hub::start([checkpoint("us/secret").private()]));
+    assert!(
+        workspace.command("crawl us/secret --top 0").env("HF_TOKEN", crate::hub::TOKEN).status().unwrap().success()
+    );
+    workspace.succeed("build");
+    let mentions = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).contains("us/secret");
+    assert!(!super::files_in(&workspace.path("output")).values().any(mentions));
+    workspace.extend_job("[crawl]\nrepos = ['us/secret']");
+    workspace.succeed("build");
+    assert_eq!(workspace.model("us/secret", &["basis", "in_matrix"]), "exact true");
+}
