@@ -1,9 +1,9 @@
 //! What runs on a device.
 
-use std::collections::HashSet;
 use std::io::{Write, stdout};
 
 use anyhow::Result;
+use hashlink::LinkedHashMap;
 use serde::Serialize;
 use vramdex::catalog::{Catalog, Lineage};
 use vramdex::estimate::engines::loads;
@@ -19,27 +19,33 @@ struct Runnable {
     model: String,
     #[serde(flatten)]
     answer: Answer,
+    #[serde(skip)]
+    is_computed: bool,
 }
 
 /// The most downloaded models that leave headroom, each with its largest such variant. Exact shapes come first.
 pub(super) fn print(asking: &Asking, common: &Common) -> Result<()> {
     let job = common.job()?;
     let catalog = Catalog::open(&common.catalog, &job.crawl.repos)?;
-    let (mut lineage, mut listed, mut rows) = (Lineage::new(&catalog), HashSet::new(), Vec::new());
+    let (mut lineage, mut by_original) = (Lineage::new(&catalog), LinkedHashMap::<_, Runnable>::new());
     for name in catalog.most_downloaded(job.matrix.top)? {
-        if rows.len() == asking.args.top {
-            break;
-        }
         let Some(entry) = catalog.entry(&name)? else { continue };
-        let questions = entry.model.variants.iter().map(|variant| asking.question(variant));
-        let Some(best) = largest_with_headroom(questions.filter(|it| loads(it.settings.engine, it.variant.format)))
-        else {
+        let original = lineage.links(&entry)?.original;
+        let listed = by_original.get(&original).map(|row| row.is_computed);
+        if listed == Some(false) || (listed.is_none() && by_original.len() == asking.args.top) {
             continue;
-        };
-        if listed.insert(lineage.links(&entry)?.original) {
-            rows.push(Runnable { answer: best.answer()?, model: name });
+        }
+        let questions = entry.model.variants.iter().map(|variant| asking.question(variant));
+        let best = largest_with_headroom(questions.filter(|it| loads(it.settings.engine, it.variant.format)));
+        // A re-upload's real file takes the place of its original's computed one.
+        if let Some(best) = best.filter(|best| listed.is_none() || !best.variant.is_computed()) {
+            by_original.replace(
+                original,
+                Runnable { model: name, answer: best.answer()?, is_computed: best.variant.is_computed() },
+            );
         }
     }
+    let mut rows: Vec<_> = by_original.into_iter().map(|(_, row)| row).collect();
     rows.sort_by_key(|row| row.answer.shape_basis);
     if asking.args.json {
         return print_json(&rows);
@@ -49,7 +55,7 @@ pub(super) fn print(asking: &Asking, common: &Common) -> Result<()> {
         return Ok(writeln!(stdout(), "No model in the catalog leaves headroom with these settings.")?);
     }
     let headings = [&["Model", ">Params", "Variant", "Engine"][..], &OUTCOME_HEADINGS].concat();
-    let row = |Runnable { model, answer }: Runnable| {
+    let row = |Runnable { model, answer, .. }: Runnable| {
         let about =
             [model, answer.params.map(params).unwrap_or_default(), answer.variant.clone(), answer.engine.to_string()];
         about.into_iter().chain(outcome(&answer)).collect()

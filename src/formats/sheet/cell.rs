@@ -28,14 +28,15 @@ impl Cell<'_> {
             Some((whole, rest)) => {
                 let (mark, fraction) = rest.split_at(1);
                 let grouped = whole.contains([',', '.']);
-                let may_group = fraction.len() == 3 && whole != "0" && (mark == "," || self.dot_may_group);
+                let is_group = fraction.len() == 3 && fraction.bytes().all(|byte| byte.is_ascii_digit());
+                let may_group = is_group && whole != "0" && (mark == "," || self.dot_may_group);
                 if may_group && !grouped && whole.len() <= 3 {
                     return Err(self.error("may be thousands or a decimal; write it without a thousands separator"));
                 }
                 if grouped && !whole.split([',', '.']).skip(1).all(|group| group.len() == 3) {
                     return Err(self.error("is not a number"));
                 }
-                let point = if whole.contains(mark) && fraction.len() == 3 { "" } else { "." };
+                let point = if whole.contains(mark) && is_group { "" } else { "." };
                 format!("{}{point}{fraction}", whole.replace([',', '.'], ""))
             }
         };

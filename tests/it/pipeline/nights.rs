@@ -11,7 +11,7 @@ use crate::hub::Fault;
 #[test]
 fn with_no_listing_run_builds_from_the_named_repos_and_crawl_fails() {
     let workspace = Workspace::new(small_hub());
-    workspace.hub.fail(|request| (request.path == "/api/models").then_some(Fault::Status(403)));
+    workspace.hub.fail(|request| request.is_listing().then_some(Fault::Status(403)));
     workspace.extend_job("[crawl]\nrepos = ['lab/base']");
     workspace.fail("run", 0, "Building from what the catalog has");
     assert_eq!(workspace.model("lab/base", &["source", "basis"]), "hub exact");
@@ -24,7 +24,7 @@ fn a_bad_token_and_a_spent_allowance_have_their_own_codes() {
     let output = workspace.command("run").env("HF_TOKEN", "hf_expired").output().unwrap();
     assert_eq!(output.status.code(), Some(4));
     assert!(!String::from_utf8_lossy(&output.stderr).contains("hf_expired"));
-    workspace.hub.fail(|request| request.path.contains("/resolve").then_some(Fault::Status(402)));
+    workspace.hub.fail(|request| (request.bucket() == "resolvers").then_some(Fault::Status(402)));
     workspace.fail("run", 5, "allowance");
     assert!(!workspace.path("output").exists());
 }
