@@ -6,7 +6,7 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use fs_err::File;
 use itertools::Itertools;
 use jiff::civil::Date;
@@ -110,14 +110,20 @@ pub fn scan<const N: usize>(path: PathBuf, columns: [Column; N], visit: &mut imp
     let names = columns.iter().map(|column| column.name.to_owned()).collect();
     let reader = ParquetReader::new(File::open(&path)?.into_file()).with_columns(Some(names)).set_rechunk(true);
     let frame = reader.finish().with_context(|| path.display().to_string())?;
-    let series: Vec<_> = columns.iter().map(|column| frame.column(column.name)).try_collect()?;
+    let series: Vec<_> =
+        columns.iter().map(|column| frame.column(column.name).map(|it| it.as_materialized_series())).try_collect()?;
     for row in 0..frame.height() {
-        visit(std::array::from_fn(|place| match series[place].get(row) {
-            Ok(AnyValue::String(text)) => Cell::Text(text),
-            Ok(AnyValue::Int32(number)) => Cell::Integer(number.into()),
-            Ok(AnyValue::Int64(number)) => Cell::Integer(number),
-            _ => Cell::Null,
-        }));
+        let mut cells = [Cell::Null; N];
+        for (cell, series) in cells.iter_mut().zip(&series) {
+            *cell = match series.get(row)? {
+                AnyValue::Null => Cell::Null,
+                AnyValue::String(text) => Cell::Text(text),
+                AnyValue::Int32(number) => Cell::Integer(number.into()),
+                AnyValue::Int64(number) => Cell::Integer(number),
+                _ => bail!("{}: `{}` is neither text nor a whole number", path.display(), series.name()),
+            };
+        }
+        visit(cells);
     }
     Ok(())
 }
