@@ -1,5 +1,6 @@
 //! Does this model fit on this GPU, at what context, how fast?
 
+pub mod accuracy;
 pub mod basis;
 pub mod device;
 pub mod estimate;

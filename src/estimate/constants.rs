@@ -91,9 +91,9 @@ pub struct Runtime {
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Speed {
-    pub weights_percent: NonZeroU8,
+    pub dense_percent: NonZeroU8,
+    pub mixture_percent: NonZeroU8,
     pub cache_percent: NonZeroU8,
-    pub mixture_layer_us: u16,
     pub range_percent: [u16; 2],
     pub host_gb_s: NonZeroU16,
     pub python_layer_us: u16,
@@ -123,7 +123,7 @@ pub struct Vllm {
     pub batches_in_flight: u8,
     pub state_blocks: u8,
     pub half_state: Families,
-    pub sampler_bytes: u8,
+    pub sampler_bytes: [u8; 2],
     pub graphs_mib: Mib,
     pub graphs_mib_a_layer: Mib,
     pub non_torch_mib: Mib,

@@ -44,6 +44,8 @@ impl Work {
 pub struct Decode {
     card: Reads,
     host: Reads,
+    /// The share of the bandwidth at which the card reads this model's weights.
+    weights_percent: u8,
     layer_seconds: f64,
     /// Cards that read their shares at the same time.
     parallel_cards: f64,
@@ -90,9 +92,8 @@ impl Decode {
             card.add_dense(&group, types);
             card.add_experts(&group);
         }
-        // An embedding that is not tied is only looked up in, but the efficiency was fitted to whole files.
-        let outside = wide(model.weights.output) + wide(model.weights.embedding);
-        if settings.gpu_layers == Some(0) { host } else { card }.weights += outside;
+        let output = wide(model.weights.output) + if model.weights.tied { wide(model.weights.embedding) } else { 0 };
+        if settings.gpu_layers == Some(0) { host } else { card }.weights += output;
         decode
     }
 
@@ -107,7 +108,7 @@ impl Decode {
     /// With `context` tokens in the cache.
     pub fn at(&self, context: u64) -> Work {
         let cache = |reads: &Reads| reads.caches.bytes(|reach| reach.entries(context, 0)) as f64;
-        let weights = self.card.weights as f64 / f64::from(self.rules.weights_percent.get());
+        let weights = self.card.weights as f64 / f64::from(self.weights_percent);
         let card = 100.0 * (weights + cache(&self.card) / f64::from(self.rules.cache_percent.get()));
         let host_seconds =
             (self.host.weights as f64 + cache(&self.host)) / (f64::from(self.rules.host_gb_s.get()) * GB);
@@ -129,7 +130,6 @@ impl Decode {
         // The other engines split by layer, so their cards take turns.
         let parallel_cards = if settings.engine == Engine::Vllm { settings.gpus.max(1) } else { 1 };
         let extras = [
-            (is_mixture, rules.mixture_layer_us),
             (settings.engine == Engine::Transformers, rules.python_layer_us),
             (parallel_cards > 1, rules.exchange_layer_us),
         ];
@@ -138,6 +138,7 @@ impl Decode {
         Self {
             card: Reads::default(),
             host: Reads::default(),
+            weights_percent: if is_mixture { rules.mixture_percent } else { rules.dense_percent }.get(),
             layer_seconds: layers as f64 * layer_us * MICROSECOND,
             parallel_cards: parallel_cards as f64,
             rules,

@@ -6,7 +6,7 @@ mod gguf;
 mod mix;
 mod packing;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use computed::Computed;
 use serde::{Deserialize, Serialize};

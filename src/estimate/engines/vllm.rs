@@ -193,14 +193,16 @@ fn overhead(model: Model, groups: &[Group], batched_tokens: u64, run: Run) -> Bu
         return Buffers { compute: narrow(least.midpoint(most)), compute_range, reserve, ..Buffers::default() };
     }
     let sampled = run.settings.sequences.map_or(wide(rules.max_sequences.get()), wide).min(wide(batched_tokens));
-    let sampler = sampled * wide(model.shape.vocabulary) * wide(rules.sampler_bytes);
-    let activations = sampler.max(wide(batched_tokens) * model.activations_a_token(groups, cards));
+    let layer = wide(batched_tokens) * model.activations_a_token(groups, cards);
+    let [activations, largest_activations] =
+        rules.sampler_bytes.map(|bytes| layer.max(sampled * wide(model.shape.vocabulary) * wide(bytes)));
     let graphs = rules.graphs_mib.bytes() + rules.graphs_mib_a_layer.bytes() * model.shape.layers.len() as u128;
     let non_torch = rules.non_torch_mib.bytes() + if cards > 1 { rules.nccl_mib.bytes() } else { 0 };
     let is_rocm = matches!(run.platform, Platform::Rocm | Platform::RocmUnified);
     let margin = if is_rocm { rules.rocm_margin_mib } else { rules.margin_mib }.bytes().max(3 * activations / 4);
     let compute = activations + graphs + non_torch;
+    let most = (compute + margin).max(largest_activations + graphs + non_torch);
     // At the low end it runs without graphs and with a utilization that leaves no margin.
-    let compute_range = Range::new(least.max(activations / 2).min(compute), compute + margin);
+    let compute_range = Range::new(least.max(activations / 2).min(compute), most);
     Buffers { compute: narrow(compute), compute_range, reserve, ..Buffers::default() }
 }

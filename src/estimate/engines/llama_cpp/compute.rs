@@ -50,6 +50,8 @@ pub struct Compute {
     inputs: Vec<Size>,
     /// Alive one at a time.
     steps: Vec<Size>,
+    /// The logits, which come when the inputs are no longer needed.
+    output: Size,
     /// Taken outside the buffer during a run, one at a time, on top of `workspace`.
     scratch: Vec<Size>,
     workspace: u128,
@@ -89,10 +91,11 @@ impl Compute {
             compute.add_handovers(context, groups, card, first_layer);
         }
         groups.iter().for_each(|group| compute.add_steps(context, group));
-        if has_output && context.rules.logits_for_every_token {
-            compute.steps.push(Size::tokens(F32 * context.vocabulary));
-        } else if has_output {
-            compute.steps.push(Size { fixed: F32 * context.vocabulary * context.slots, ..Size::default() });
+        if has_output {
+            let logits = F32 * context.vocabulary;
+            let (fixed, a_token) =
+                if context.rules.logits_for_every_token { (0, logits) } else { (logits * context.slots, 0) };
+            compute.output = Size { fixed, ..Size::tokens(a_token + 2 * hidden) };
         }
         compute
     }
@@ -125,7 +128,7 @@ impl Compute {
     pub fn bytes(&self, cells: &CellsAt) -> (u64, Range) {
         let largest = |sizes: &[Size]| sizes.iter().map(|size| size.bytes(cells)).max().unwrap_or(0);
         let inputs: u128 = self.inputs.iter().map(|size| size.bytes(cells)).sum();
-        let packed = inputs + largest(&self.steps);
+        let packed = (inputs + largest(&self.steps)).max(self.output.bytes(cells));
         // A borrowed cache and a borrowed weight can share their room, but about half the time they do not.
         let apart = largest(&self.borrowed_caches).min(self.borrowed_weight) + self.stranded_weight;
         let doubt = |states| states * self.hidden * cells.tokens + self.borrowed_weight / 4;
