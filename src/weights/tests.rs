@@ -48,11 +48,7 @@ fn computed_mixes_are_within_two_percent_of_the_quantizers_own() {
             let Some(file) = measured_variant(gguf, &mix.to_string()).and_then(|file| file.weights) else { continue };
             let computed = mix.weights(&shape, false);
             let error = |of: fn(&Weights) -> u64| 100.0 * (of(&computed) as f64 / of(&file) as f64 - 1.0);
-            println!("{gguf} {mix} {:.2} {:.2}", error(|weights| weights.total), error(Weights::decoder));
-            assert!(
-                error(|weights| weights.total).abs() < 20.0 && error(Weights::decoder).abs() < 20.0,
-                "{gguf} {mix}"
-            );
+            assert!(error(|weights| weights.total).abs() < 2.0 && error(Weights::decoder).abs() < 2.0, "{gguf} {mix}");
             compared += 1;
         }
     }

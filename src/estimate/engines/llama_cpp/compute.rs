@@ -55,8 +55,9 @@ pub struct Compute {
     /// Taken outside the buffer during a run, one at a time, on top of `workspace`.
     scratch: Vec<Size>,
     workspace: u128,
-    /// Bytes of one token's hidden state, which is the unit of doubt.
+    /// Bytes of one token's hidden state.
     hidden: u128,
+    ubatch: u128,
     /// The largest weight tensor and the caches that the card copies from the host.
     borrowed_weight: u128,
     borrowed_caches: Vec<Size>,
@@ -76,7 +77,8 @@ impl Compute {
     pub fn of_card(context: &Context, groups: &[Group], card: usize, first_layer: usize, has_output: bool) -> Self {
         let hidden = F32 * context.width;
         let workspace = if context.has_pool { context.rules.pool_mib.bytes() } else { 0 };
-        let mut compute = Self { inputs: masks(context), hidden, workspace, ..Self::default() };
+        let ubatch = wide(context.cells.ubatch);
+        let mut compute = Self { inputs: masks(context), hidden, ubatch, workspace, ..Self::default() };
         // The embedding paths and the residual. DeepSeek-V4 has four residual streams.
         let hidden_states = match (context.is_compressed(), context.is_pipelined, card) {
             (false, false, _) => 4,
@@ -131,9 +133,12 @@ impl Compute {
         let packed = (inputs + largest(&self.steps)).max(self.output.bytes(cells));
         // A borrowed cache and a borrowed weight can share their room, but about half the time they do not.
         let apart = largest(&self.borrowed_caches).min(self.borrowed_weight) + self.stranded_weight;
-        let doubt = |states| states * self.hidden * cells.tokens + self.borrowed_weight / 4;
+        let doubt = |states| states * self.hidden * self.ubatch + self.borrowed_weight / 4;
         let low = packed.saturating_sub(doubt(DOUBT.0)).max(packed / 2);
-        let high = packed + apart + doubt(DOUBT.1) + self.workspace + largest(&self.scratch);
+        let without_gaps =
+            self.steps.iter().filter(|step| step.gap > 0).map(|step| Size { gap: 0, ..*step }.bytes(cells));
+        let loose = packed.max(inputs + without_gaps.max().unwrap_or(0));
+        let high = loose + apart + doubt(DOUBT.1) + self.workspace + largest(&self.scratch);
         (narrow(packed + apart / 2), Range::new(low, high))
     }
 
@@ -253,7 +258,8 @@ fn attention_steps(context: &Context, attention: Attention) -> Vec<Size> {
             let reach = ratio.map_or(reach, |ratio| Reach::Every(ratio.get()));
             let a_score = if context.flash_attention { 0 } else { scores };
             let joined = cache_copy(context, attention).a_cell;
-            vec![Size { reach, a_cell: joined + a_cell, a_score, ..Size::tokens(2 * queries) }]
+            let window = if let Reach::Window(size) = store.reach { wide(size + context.cells.ubatch) } else { 0 };
+            vec![Size { reach, a_cell: joined + a_cell, a_score, ..Size::tokens(2 * queries + a_score * window) }]
         }
         Cache::Latent { rank, key, .. } => {
             let a_token = 2 * queries + of_heads(key.get());
