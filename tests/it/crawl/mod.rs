@@ -3,6 +3,8 @@
 mod access;
 mod faults;
 mod nights;
+#[cfg(unix)]
+mod process;
 mod reading;
 mod store;
 
