@@ -117,7 +117,6 @@ impl Plan<'_> {
         let data_date = manifest.crawl.as_ref().map(|crawl| crawl.started_at.strftime("%F").to_string());
         let context = SiteContext {
             axes: &self.axes,
-            constants,
             devices: &devices,
             profiles: &profiles,
             base_url: job.publish.site_url.as_deref(),
@@ -135,7 +134,8 @@ impl Plan<'_> {
             self.write_table(&redirects)?,
         ]);
         manifest.quality = seen.quality;
-        site.map(|site| site.finish(&redirects)).transpose()?;
+        let accuracy = crate::accuracy::score(&[], &|_, _| None, &catalog.tables.devices, constants)?;
+        site.map(|site| site.finish(&redirects, &accuracy)).transpose()?;
         dictionary::write(self.dir)?;
         Ok(fs_err::write(self.dir.join("report.md"), seen.report.render(manifest, catalog.idle_corrections()?))?)
     }

@@ -1,16 +1,29 @@
 //! The static JSON API, and the calculator on top of it.
 
+mod accuracy;
+mod directory;
+mod meta;
+mod model;
+mod needs;
+mod pages;
 mod paths;
+mod picks;
+mod schema;
 
-use std::collections::BTreeMap;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use self::paths::{Stems, device_stem};
-use super::tables::{DeviceRow, ModelRow, ProfileRow, RedirectRow};
-use crate::estimate::Constants;
+use self::accuracy::AccuracyFile;
+use self::directory::{Directory, Listing};
+use self::meta::{MetaFile, RedirectsFile};
+use self::model::ModelFile;
+use self::pages::Pages;
+use self::picks::Picks;
+use super::tables::{DeviceRow, ModelRow, ProfileRow, RedirectRow, SCHEMA_VERSION};
+use crate::accuracy::AccuracyRow;
 use crate::matrix::{Axes, PricedVariant};
 use crate::variant::Variant;
 
@@ -18,7 +31,6 @@ use crate::variant::Variant;
 #[derive(Clone, Copy)]
 pub struct SiteContext<'a> {
     pub axes: &'a Axes,
-    pub constants: &'a Constants,
     pub devices: &'a [DeviceRow],
     pub profiles: &'a [ProfileRow],
     /// Where the site is served, for the sitemap and canonical links.
@@ -28,40 +40,72 @@ pub struct SiteContext<'a> {
 
 /// A site being written: `list` every repo, then `add` each matrix model, then `finish`.
 pub struct Site<'a> {
-    dir: PathBuf,
+    root: Folder,
+    api: Folder,
     context: SiteContext<'a>,
-    stems: Stems,
-    paths: BTreeMap<String, String>,
+    listing: Listing,
+    /// What the listing becomes once it is whole.
+    directory: Option<Directory>,
+    picks: Picks<'a>,
+    pages: Pages,
 }
 
 impl<'a> Site<'a> {
     pub fn new(dir: &Path, context: SiteContext<'a>) -> Result<Self> {
-        fs_err::create_dir_all(dir)?;
-        Ok(Self { dir: dir.into(), context, stems: Stems::default(), paths: BTreeMap::new() })
+        Ok(Self {
+            root: Folder(dir.into()),
+            api: Folder(dir.join(format!("v{SCHEMA_VERSION}"))),
+            context,
+            listing: Listing::default(),
+            directory: None,
+            picks: Picks::new(context.axes),
+            pages: Pages::new(&context)?,
+        })
     }
 
-    pub fn list(&mut self, row: &ModelRow, _has_gguf_files: bool) {
-        if row.in_matrix {
-            self.paths.insert(row.repo.clone(), format!("models/{}.json", self.stems.assign(&row.repo)));
+    pub fn list(&mut self, row: &ModelRow, has_gguf_files: bool) {
+        self.listing.add(row, has_gguf_files);
+    }
+
+    pub fn add(&mut self, row: &ModelRow, variants: &[PricedVariant], projectors: &[Variant]) -> Result<()> {
+        let directory = self.directory.get_or_insert_with(|| take(&mut self.listing).close());
+        let place = directory.place(&row.repo).with_context(|| format!("{} is not listed for the site", row.repo))?;
+        let file = ModelFile::new(row, variants, projectors, directory, self.context.axes);
+        self.api.json(&place.path(), &file)?;
+        if place.is_popular() {
+            self.picks.add(row, place, variants);
+            self.pages.model(&self.root, row, place, variants)?;
         }
+        Ok(())
     }
 
-    pub fn add(&mut self, row: &ModelRow, variants: &[PricedVariant], _projectors: &[Variant]) -> Result<()> {
-        let path = self.paths.get(&row.repo).with_context(|| format!("{} was not listed", row.repo))?;
-        let names: Vec<_> = variants.iter().map(|priced| &priced.variant.name).collect();
-        self.write(path, &json!({ "model": row, "variants": names }))
-    }
-
-    pub fn finish(self, redirects: &[RedirectRow]) -> Result<()> {
+    pub fn finish(mut self, redirects: &[RedirectRow], accuracy: &[AccuracyRow]) -> Result<()> {
+        let directory = self.directory.unwrap_or_else(|| self.listing.close());
+        directory.write(&self.api)?;
+        self.picks.rank();
         for device in self.context.devices {
-            self.write(&format!("devices/{}.json", device_stem(&device.device)), &json!({ "device": device }))?;
+            let file = self.picks.file(device);
+            self.api.json(&paths::device_path(&device.device), &file)?;
+            self.pages.device(&self.root, &file)?;
         }
-        self.write("index.json", &json!({ "models": self.paths, "redirects": redirects }))
+        self.api.json("meta.json", &MetaFile::new(&self.context, &directory, &self.picks))?;
+        self.api.json("redirects.json", &RedirectsFile { redirects })?;
+        self.api.json("accuracy.json", &AccuracyFile::new(accuracy))?;
+        schema::write(&self.api)?;
+        self.pages.finish(&self.root, &directory)
+    }
+}
+
+struct Folder(PathBuf);
+
+impl Folder {
+    fn write(&self, path: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.0.join(path);
+        path.parent().map(fs_err::create_dir_all).transpose()?;
+        Ok(fs_err::write(path, content)?)
     }
 
-    fn write(&self, path: &str, value: &Value) -> Result<()> {
-        let path = self.dir.join("v1").join(path);
-        path.parent().map(fs_err::create_dir_all).transpose()?;
-        Ok(fs_err::write(path, value.to_string())?)
+    fn json(&self, path: &str, value: &impl Serialize) -> Result<()> {
+        self.write(path, serde_json::to_vec(value)?)
     }
 }

@@ -37,6 +37,11 @@ pub fn device_stem(id: &str) -> String {
     if is_plain(id) { id.into() } else { format!("_{}", hashed(id)) }
 }
 
+/// Relative to the API's folder.
+pub fn device_path(id: &str) -> String {
+    format!("devices/{}.json", device_stem(id))
+}
+
 fn is_plain(part: &str) -> bool {
     part.len() <= LONGEST_PART
         && part.starts_with(|c: char| c.is_ascii_alphanumeric())

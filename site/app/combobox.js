@@ -1,0 +1,134 @@
+// A search field with a list of suggestions, after the ARIA combobox pattern.
+
+import { fill, h } from "./dom.js";
+
+/** @import { Suggestion } from "./search.js" */
+
+/**
+ * @typedef {object} Source
+ * @property {string} placeholder
+ * @property {(query: string) => Suggestion[] | Promise<Suggestion[]>} search
+ * @property {string} nothing What to say when nothing is found.
+ * @property {(suggestion: Suggestion) => void} choose
+ */
+
+export class Combobox {
+  /** @type {Suggestion[]} */
+  #suggestions = [];
+  #active = 0;
+  /** What the field shows while it is closed. */
+  #label = "";
+  /** Tells the latest search from slower, earlier ones. */
+  #searches = 0;
+  /** @type {Promise<void> | undefined} */
+  #searching;
+
+  /** @param {string} id @param {Source} source */
+  constructor(id, source) {
+    this.source = source;
+    this.list = h("ul", { id: `${id}-list`, role: "listbox", "aria-label": `Matching ${id}s` });
+    this.note = h("p", { role: "status" });
+    this.popup = h("div", { class: "popup", hidden: true }, this.list, this.note);
+    this.input = h("input", {
+      id,
+      role: "combobox",
+      placeholder: source.placeholder,
+      autocomplete: "off",
+      autocapitalize: "off",
+      spellcheck: "false",
+      "aria-autocomplete": "list",
+      "aria-controls": this.list.id,
+      "aria-expanded": "false",
+    });
+    this.element = h("div", { class: "combobox" }, this.input, this.popup);
+    this.input.addEventListener("focus", () => this.input.select());
+    this.input.addEventListener("click", () => this.popup.hidden && this.#open(""));
+    this.input.addEventListener("input", () => this.#open(this.input.value));
+    this.input.addEventListener("keydown", (event) => this.#press(event));
+    this.input.addEventListener("blur", () => this.#close());
+    // The field keeps the focus, or the list would close before the click lands.
+    this.popup.addEventListener("mousedown", (event) => event.preventDefault());
+  }
+
+  /** @param {string} label */
+  set label(label) {
+    this.#label = label;
+    if (this.popup.hidden && !this.#searching) this.input.value = label;
+  }
+
+  /** @param {Suggestion[]} suggestions @param {string} [note] */
+  show(suggestions, note) {
+    this.#suggestions = suggestions;
+    const options = suggestions.map((suggestion, index) => {
+      const content = [h("span", {}, suggestion.label), h("small", {}, suggestion.hint)];
+      const option = h("li", { id: `${this.list.id}-${index}`, role: "option" }, content);
+      option.addEventListener("click", () => this.#choose(index));
+      return option;
+    });
+    fill(this.list, options).hidden = options.length === 0;
+    this.note.textContent = note ?? (options.length ? "" : this.source.nothing);
+    this.popup.hidden = false;
+    this.input.ariaExpanded = "true";
+    this.#activate(0);
+  }
+
+  /** @param {string} query */
+  #open(query) {
+    const search = ++this.#searches;
+    /** @param {Suggestion[]} suggestions @param {string} [note] */
+    const finish = (suggestions, note) => {
+      if (search !== this.#searches) return;
+      this.#searching = undefined;
+      this.show(suggestions, note);
+    };
+    const failed = (/** @type {Error} */ error) => finish([], `The search failed: ${error.message}.`);
+    this.#searching = Promise.resolve(this.source.search(query)).then(finish, failed);
+  }
+
+  #close() {
+    this.#searches++;
+    this.#searching = undefined;
+    this.popup.hidden = true;
+    this.input.ariaExpanded = "false";
+    this.input.removeAttribute("aria-activedescendant");
+    this.input.value = this.#label;
+  }
+
+  /** @param {number} index */
+  #activate(index) {
+    this.list.children[this.#active]?.removeAttribute("aria-selected");
+    this.#active = index;
+    const option = this.list.children[index];
+    this.input.setAttribute("aria-activedescendant", option?.id ?? "");
+    option?.setAttribute("aria-selected", "true");
+    option?.scrollIntoView({ block: "nearest" });
+  }
+
+  /** @param {number} index */
+  #choose(index) {
+    const suggestion = this.#suggestions[index];
+    if (!suggestion || this.popup.hidden) return;
+    this.#label = suggestion.label;
+    this.#close();
+    // On a phone the keyboard would hide the answer.
+    if (matchMedia("(pointer: coarse)").matches) this.input.blur();
+    else this.input.select();
+    this.source.choose(suggestion);
+  }
+
+  /** @param {KeyboardEvent} event */
+  async #press(event) {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const { length } = this.#suggestions;
+    if (step) {
+      event.preventDefault();
+      if (this.popup.hidden) this.#open("");
+      else if (length) this.#activate((this.#active + step + length) % length);
+    } else if (event.key === "Escape") {
+      this.#close();
+    } else if (event.key === "Enter") {
+      await this.#searching;
+      this.#choose(this.#active);
+    }
+  }
+}

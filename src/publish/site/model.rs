@@ -1,0 +1,89 @@
+//! One model's file.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::directory::{Directory, Place, RepoLink};
+use super::needs::Needs;
+use crate::basis::{Basis, Reasons};
+use crate::estimate::command::ModelSource;
+use crate::matrix::{Axes, PricedVariant};
+use crate::publish::tables::ModelRow;
+use crate::variant::{Format, Variant, VariantFile};
+
+/// `models/OWNER/NAME.json`: all that a page about one model needs.
+#[derive(Serialize, JsonSchema)]
+pub struct ModelFile<'a> {
+    /// Its row of the `models` table. `sha` is the revision to download.
+    model: &'a ModelRow,
+    /// Of its badge, relative to the site's root. Only popular models have one.
+    badge: Option<String>,
+    /// Of the file of `model.original_model`, where that is another matrix model.
+    original_path: Option<String>,
+    /// Up to 20 other repos with GGUF files of the same original model, most downloaded first.
+    gguf_repos: Vec<RepoLink<'a>>,
+    /// The loadable sets of files, and the formats whose size is computed.
+    variants: Vec<VariantEntry<'a>>,
+    /// Vision and audio projectors. Each is a download apart, and is counted in no figure here.
+    projectors: Vec<VariantEntry<'a>>,
+    /// A variant is in at most one entry for each platform and profile. It is in none where its basis is unknown or
+    /// the engine does not load it.
+    needs: Vec<Needs<'a>>,
+}
+
+/// One loadable set of files, or a format whose size is computed.
+#[derive(Serialize, JsonSchema)]
+struct VariantEntry<'a> {
+    /// A label that is unique in the repo.
+    variant: &'a str,
+    /// How the weights are stored.
+    format: Format,
+    /// How far its figures can be trusted.
+    basis: Basis,
+    /// Why it is not exact. `meta.json` explains each.
+    reasons: Reasons,
+    /// The trained context in tokens.
+    native_context: Option<u64>,
+    /// All shards together.
+    weight_bytes: Option<u64>,
+    /// Each shard. Empty where no file is published and the size is computed.
+    files: &'a [VariantFile],
+}
+
+impl<'a> ModelFile<'a> {
+    pub fn new(
+        row: &'a ModelRow,
+        variants: &'a [PricedVariant],
+        projectors: &'a [Variant],
+        directory: &'a Directory,
+        axes: &Axes,
+    ) -> Self {
+        let on_hub = ModelSource::Hub { repo: row.repo.clone(), revision: row.sha.clone() };
+        let source = Some(&on_hub).filter(|_| row.source != "custom");
+        let original = directory.place(&row.original_model).filter(|_| row.original_model != row.repo);
+        Self {
+            model: row,
+            badge: directory.place(&row.repo).filter(|place| place.is_popular()).map(Place::badge),
+            original_path: original.map(Place::path),
+            gguf_repos: directory.gguf_repos(row),
+            variants: variants.iter().map(|priced| VariantEntry::new(&priced.variant)).collect(),
+            projectors: projectors.iter().map(VariantEntry::new).collect(),
+            needs: Needs::all(variants, axes, source),
+        }
+    }
+}
+
+impl<'a> VariantEntry<'a> {
+    fn new(variant: &'a Variant) -> Self {
+        let reasons = variant.reasons();
+        Self {
+            variant: &variant.name,
+            format: variant.format,
+            basis: reasons.basis(),
+            reasons,
+            native_context: variant.record.native_context,
+            weight_bytes: variant.weight_bytes(),
+            files: &variant.files,
+        }
+    }
+}
