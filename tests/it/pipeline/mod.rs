@@ -5,6 +5,7 @@ mod models;
 mod nights;
 mod outputs;
 mod reading;
+mod site;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -28,9 +28,13 @@ pub fn checkpoint(name: &str) -> Repo {
 }
 
 pub fn keys() -> GgufWriter {
+    keys_with_context(32_768)
+}
+
+pub fn keys_with_context(context: u64) -> GgufWriter {
     let keys = [
         ("block_count", LAYERS),
-        ("context_length", 32_768),
+        ("context_length", context),
         ("embedding_length", WIDTH),
         ("feed_forward_length", FEED_FORWARD),
         ("attention.head_count", 28),
