@@ -19,7 +19,7 @@ use super::repo::{RepoReader, Task};
 use crate::catalog::store::{CrawlSummary, Held, Problem, Reading, Stop, Writer};
 use crate::evidence::{Listing, Status};
 
-const REPOS_AT_ONCE: usize = 64;
+const REPOS_AT_ONCE: usize = 48;
 /// After so many repos in a row have run out of retries, the Hub is taken to be down.
 const FAILURES_IN_A_ROW: u32 = 200;
 const WATCH_EVERY: Duration = Duration::from_millis(100);

@@ -27,6 +27,9 @@ impl Store {
 }
 
 fn export(source: &Path, dest: &Path) -> Result<(), Problem> {
+    if dest.canonicalize().ok() == Some(source.canonicalize()?) {
+        return Err(Problem::ExportOverItself);
+    }
     // Away from `dest`, so that a kill leaves nothing private in a folder that is about to be published.
     let scratch = tempfile::tempdir()?;
     let whole = scratch.path().join(FILE_NAME);

@@ -35,6 +35,8 @@ pub enum Problem {
     Newer(u32),
     #[error("this database is not a vramdex store")]
     Foreign,
+    #[error("this is the store itself; export it to another file")]
+    ExportOverItself,
     #[error("the store is damaged: {0}")]
     Damaged(String),
     #[error(transparent)]

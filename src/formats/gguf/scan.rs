@@ -12,7 +12,7 @@ use super::{GgufError, GgufHeader, TokenizerSpan};
 const KEYS_GUESS: u64 = 12 << 10;
 const TENSOR_ROW_GUESS: u64 = 72;
 const STRING_GUESS: u64 = 16;
-const LARGEST_READ: u64 = 1 << 20;
+const LARGEST_READ: u64 = 4 << 20;
 const FINGERPRINT_BYTES: usize = 1 << 10;
 /// How far added or renamed tokens may have moved the end of a tokenizer.
 const SLACK: u64 = 4 << 10;

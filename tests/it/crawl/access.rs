@@ -76,6 +76,7 @@ fn a_public_export_is_what_a_crawl_without_a_token_finds() {
     let export = Catalog::new();
     let path = export.path().join(FILE_NAME);
     catalog.store().export_public(&path).unwrap();
+    assert!(catalog.store().export_public(&catalog.path().join(FILE_NAME)).is_err());
 
     assert!(!std::fs::read(&path).unwrap().windows(6).any(|bytes| bytes == b"secret"));
     let anonymous = Catalog::crawled(&options(&hub));
