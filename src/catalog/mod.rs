@@ -3,6 +3,7 @@
 mod entries;
 mod lineage;
 pub mod local;
+mod measurements;
 pub mod store;
 mod tables;
 

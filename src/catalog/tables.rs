@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -18,6 +18,7 @@ use crate::variant::{Format, Variant, VariantFile};
 use crate::weights::Weights;
 
 pub struct Tables {
+    pub(super) dir: PathBuf,
     pub devices: Devices,
     pub corrections: Corrections,
     /// By name in lower case, with the name as written.
@@ -38,6 +39,7 @@ impl Tables {
         let custom = folder
             .read("custom.csv", |csv| custom_models(csv, families.as_ref().unwrap_or_else(|| Families::builtin())))?;
         Ok(Self {
+            dir: dir.into(),
             devices: devices.unwrap_or_else(Devices::builtin),
             corrections: corrections.unwrap_or_else(Corrections::builtin),
             custom: custom.unwrap_or_default(),

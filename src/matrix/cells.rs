@@ -31,10 +31,13 @@ impl Cells {
     }
 
     /// Places in [`Verdict::VARIANTS`](strum::VariantArray), where each step that is missed is one verdict worse.
-    pub fn verdicts(&self, usable: u64) -> PolarsResult<UInt32Chunked> {
+    pub fn verdicts(&self, usable: u64) -> UInt32Chunked {
         const { assert!(Verdict::WontFit as usize == UNBOUNDED.len()) };
-        let none = UInt32Chunked::full("verdict".into(), 0, self.high.len());
-        self.steps.iter().try_fold(none, |missed, step| Ok(&missed + step.gt(usable).cast(&DataType::UInt32)?.u32()?))
+        let missed = |step: &UInt64Chunked| -> UInt32Chunked {
+            arity::unary_elementwise_values(step, |least| u32::from(least > usable))
+        };
+        let [first, rest @ ..] = &self.steps;
+        rest.iter().fold(missed(first), |count, step| count + missed(step))
     }
 
     pub fn headroom_mib(&self, usable: u64) -> Int32Chunked {

@@ -10,6 +10,7 @@ use strum::VariantArray;
 use super::tables::{
     DeviceRow, FitRow, LimitRow, ModelRow, NeedRow, OffloadRow, ProfileRow, RedirectRow, ShapeRow, VariantRow,
 };
+use crate::accuracy::AccuracyRow;
 use crate::basis::Reason;
 use crate::table::{Column, Table};
 
@@ -32,7 +33,7 @@ const fn declaration<T: Table>() -> Declaration {
     Declaration { name: T::NAME, doc: T::DOC, columns: T::COLUMNS, schema: || schemars::schema_for!(T) }
 }
 
-const TABLES: [Declaration; 10] = [
+const TABLES: [Declaration; 11] = [
     declaration::<ModelRow>(),
     declaration::<ShapeRow>(),
     declaration::<VariantRow>(),
@@ -42,6 +43,7 @@ const TABLES: [Declaration; 10] = [
     declaration::<LimitRow>(),
     declaration::<OffloadRow>(),
     declaration::<FitRow>(),
+    declaration::<AccuracyRow>(),
     declaration::<RedirectRow>(),
 ];
 

@@ -51,7 +51,7 @@ fn lost_accuracy<'a>(limits: &'a GateJob, old: &'a Manifest, new: &'a Manifest) 
     old.quality.median_error_percent.iter().filter_map(|(kind, old)| match new.quality.median_error_percent.get(kind) {
         None => Some(format!("the measurements of {kind} are gone")),
         Some(new) => (new - old > limits.max_error_rise_points)
-            .then(|| format!("the error of {kind} rose from {old}% to {new}%")),
+            .then(|| format!("the error of {kind} rose from {old:.1}% to {new:.1}%")),
     })
 }
 
@@ -102,7 +102,7 @@ mod tests {
         assert_eq!(objections(|new, _| new.quality.priced_repos = 949), ["priced repos fell from 1000 rows to 949"]);
         assert_eq!(objections(|new, _| new.quality.exact_shapes = 86), ["exact shapes fell from 90.0% to 86.0%"]);
         let worse = |new: &mut Manifest, _: &mut _| new.quality.median_error_percent = [("cache".into(), 1.6)].into();
-        assert_eq!(objections(worse), ["the error of cache rose from 1% to 1.6%"]);
+        assert_eq!(objections(worse), ["the error of cache rose from 1.0% to 1.6%"]);
         assert_eq!(objections(|_, crawl| crawl.failed = 101), ["101 of 1001 reads failed"]);
         assert_eq!(objections(|_, crawl| crawl.listing_error = Some("403".into())), ["the listing failed (403)"]);
         assert!(objections(|_, crawl| crawl.stop = Some(Stop::BadToken))[0].contains("refused the token"));

@@ -15,8 +15,11 @@ use crate::basis::Basis;
 use crate::device::Device;
 use crate::estimate::speed::Speed;
 use crate::estimate::{Platform, Verdict};
-use crate::matrix::{Axes, Cells, Need, Run};
+use crate::matrix::{Axes, Cells, Limit, Need, Run};
 use crate::table::{Cell, Field, Kind};
+
+/// Readers pay for each row group, in the footer of every part, and for each row of the groups that they cannot skip.
+const DEVICES_PER_GROUP: usize = 10;
 
 /// What one row stands for, but for the device.
 struct Subject<'a> {
@@ -53,54 +56,80 @@ impl<'a> Grid<'a> {
         Self { cells: Cells::new(&subjects.iter().map(|it| it.need).collect_vec()), subjects, names }
     }
 
+    /// Writes a batch for each device, with the columns that `answers` gives for it and its place.
+    fn write(
+        &self,
+        files: &mut TableFiles,
+        devices: &[Device],
+        mut answers: impl FnMut(&Device, usize) -> Vec<Arc<Values>>,
+    ) -> Result<()> {
+        let mut places = 0..;
+        for group in devices.chunks(DEVICES_PER_GROUP) {
+            let ids = group.iter().map(|device| device.id.as_str()).collect_vec();
+            let batches = group.iter().zip(0..).zip(&mut places).map(|((device, in_group), place)| {
+                let id = Values::repeated(&ids, in_group, self.subjects.len());
+                Batch(self.names.iter().cloned().chain([id]).chain(answers(device, place)).collect())
+            });
+            files.write(&batches.collect_vec())?;
+        }
+        Ok(())
+    }
+
     fn speed(&self, device: &Device, end: impl Fn(Speed) -> f64) -> Arc<Values> {
         Values::of_integers(&self.cells.tokens_per_s(device.usable(), device.bandwidth(), end))
     }
+}
 
-    fn batch(&self, device: &Device, answers: impl IntoIterator<Item = Arc<Values>>) -> Batch {
-        let device = Values::repeated(&device.id, self.subjects.len());
-        Batch(self.names.iter().cloned().chain([device]).chain(answers).collect())
+/// Columns that are the same for all the devices with one key.
+struct Shared<K>(BTreeMap<K, Vec<Arc<Values>>>);
+
+impl<K: Ord> Shared<K> {
+    fn new() -> Self {
+        Self(BTreeMap::new())
     }
+
+    fn get(&mut self, key: K, make: impl FnOnce() -> Vec<Arc<Values>>) -> &[Arc<Values>] {
+        self.0.entry(key).or_insert_with(make)
+    }
+}
+
+fn speed_key(device: &Device) -> (u64, Option<u64>) {
+    (device.usable(), device.bandwidth().map(f64::to_bits))
 }
 
 pub fn write_fit(files: &mut TableFiles, models: &[&MatrixModel], axes: &Axes) -> Result<()> {
     for (platform, devices) in &axes.devices {
         let grid = Grid::new(models, *platform, |run| &run.needs);
-        let mut by_size = BTreeMap::new();
-        for usable in devices.iter().map(Device::usable).unique() {
-            let verdicts = Values::of_places(Verdict::VARIANTS, &grid.cells.verdicts(usable)?);
-            by_size.insert(usable, [verdicts, Values::of_integers(&grid.cells.headroom_mib(usable))]);
-        }
-        for device in devices {
-            let speed = grid.speed(device, |speed| speed.typical);
-            files.write(&grid.batch(device, by_size[&device.usable()].iter().cloned().chain([speed])))?;
-        }
+        let (mut by_size, mut by_speed) = (Shared::new(), Shared::new());
+        grid.write(files, devices, |device, _| {
+            let usable = device.usable();
+            let verdicts = || Values::of_places(Verdict::VARIANTS, &grid.cells.verdicts(usable));
+            let sized = by_size.get(usable, || vec![verdicts(), Values::of_integers(&grid.cells.headroom_mib(usable))]);
+            [sized, by_speed.get(speed_key(device), || vec![grid.speed(device, |speed| speed.typical)])].concat()
+        })?;
     }
     Ok(())
 }
 
 pub fn write_limits(files: &mut TableFiles, models: &[&MatrixModel], axes: &Axes) -> Result<()> {
+    let ends: [fn(Speed) -> f64; 3] = [|speed| speed.low, |speed| speed.typical, |speed| speed.high];
     for (platform, devices) in &axes.devices {
         let grid = Grid::new(models, *platform, |run| std::slice::from_ref(&run.usual));
-        let mut by_size = BTreeMap::new();
-        for (place, device) in devices.iter().enumerate() {
-            let limits = || grid.subjects.iter().map(|it| &it.run.limits[place]);
-            let [max_context, cards_needed] = by_size.entry(device.usable()).or_insert_with(|| {
-                [
-                    Values::of_cells(Kind::Int32, limits().map(|limit| limit.max_context.cell())),
-                    Values::of_cells(Kind::Int32, limits().map(|limit| limit.cards_needed.cell())),
-                ]
-            });
-            let answers = [
-                max_context.clone(),
-                cards_needed.clone(),
-                Values::of_cells(Kind::Bool, limits().map(|limit| limit.supported.cell())),
-                grid.speed(device, |speed| speed.low),
-                grid.speed(device, |speed| speed.typical),
-                grid.speed(device, |speed| speed.high),
-            ];
-            files.write(&grid.batch(device, answers))?;
-        }
+        let (mut by_size, mut by_target, mut by_speed) = (Shared::new(), Shared::new(), Shared::new());
+        grid.write(files, devices, |device, place| {
+            let column = |kind, cell: fn(&Limit) -> Cell| {
+                Values::of_cells(kind, grid.subjects.iter().map(|it| cell(&it.run.limits[place])))
+            };
+            let sized = || {
+                vec![column(Kind::Int32, |it| it.max_context.cell()), column(Kind::Int32, |it| it.cards_needed.cell())]
+            };
+            [
+                by_size.get(device.usable(), sized),
+                by_target.get(device.target.clone(), || vec![column(Kind::Bool, |it| it.supported.cell())]),
+                by_speed.get(speed_key(device), || ends.map(|end| grid.speed(device, end)).into()),
+            ]
+            .concat()
+        })?;
     }
     Ok(())
 }

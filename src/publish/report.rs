@@ -86,7 +86,7 @@ impl Report {
             section(
                 "Accuracy",
                 ["Measurements", "Median error"],
-                errors.map(|(kind, error)| [kind.clone(), format!("{error}%")]),
+                errors.map(|(kind, error)| [kind.clone(), format!("{error:.2}%")]),
             ),
         ]
         .concat()

@@ -16,7 +16,7 @@ use crate::publish::rows::MatrixModel;
 use crate::publish::site::Site;
 use crate::publish::tables::{FitRow, LimitRow, ModelRow};
 
-/// Few enough that a question about one model reads little, and enough for each device's row group to be worth one.
+/// Few enough that a question about one model reads little, and enough for each device's pages to be worth their headers.
 const MODELS_PER_PART: usize = 128;
 /// The whole of `fit` would be gigabytes of text.
 const MODELS_IN_CSV_FIT: usize = 50;

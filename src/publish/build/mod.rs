@@ -20,6 +20,7 @@ use super::shard::{self, Parts};
 use super::site::{Site, SiteContext};
 use super::tables::{RedirectRow, SCHEMA_VERSION};
 use super::{dictionary, gate};
+use crate::accuracy::summarize;
 use crate::catalog::Catalog;
 use crate::job::{Job, OutputFormat};
 use crate::matrix::Axes;
@@ -125,6 +126,8 @@ impl Plan<'_> {
         let wants_site = self.formats().contains(&OutputFormat::Json);
         let mut site = wants_site.then(|| Site::new(&self.dir.join("site"), context)).transpose()?;
 
+        let accuracy = catalog.accuracy()?;
+
         let seen = catalog::write(self, site.as_mut())?;
         manifest.rows.extend(seen.rows);
         manifest.rows.extend(matrix::write(self, site.as_mut().map(|site| (site, &seen.matrix_rows)))?);
@@ -133,8 +136,10 @@ impl Plan<'_> {
             self.write_table(&profiles)?,
             self.write_table(&redirects)?,
         ]);
-        manifest.quality = seen.quality;
-        let accuracy = crate::accuracy::score(&[], &|_, _| None, &catalog.tables.devices, constants)?;
+        manifest.rows.extend([self.write_table(&accuracy)?]);
+        let errors =
+            summarize(&accuracy).into_iter().map(|it| (format!("{} in {}", it.term, it.set), it.median_percent));
+        manifest.quality = Quality { median_error_percent: errors.collect(), ..seen.quality };
         site.map(|site| site.finish(&redirects, &accuracy)).transpose()?;
         dictionary::write(self.dir)?;
         Ok(fs_err::write(self.dir.join("report.md"), seen.report.render(manifest, catalog.idle_corrections()?))?)

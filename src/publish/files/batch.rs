@@ -9,12 +9,14 @@ use polars_parquet::write::CompressedPage;
 
 use crate::table::{Cell, Kind, Table};
 
-/// One row group. Batches may share columns, which are then encoded only once.
+/// Batches may share columns, which are then encoded only once.
 #[derive(Clone)]
 pub struct Batch(pub Vec<Arc<Values>>);
 
 pub struct Values {
     pub(super) data: Data,
+    /// Its page is a few bytes, which are not worth setting up a compressor for.
+    pub(super) is_one_run: bool,
     pub(super) pages: OnceLock<Vec<CompressedPage>>,
 }
 
@@ -32,7 +34,7 @@ pub(super) enum Data {
 
 impl Batch {
     pub fn of_rows<T: Table>(rows: &[T]) -> Self {
-        let mut columns = vec![Vec::with_capacity(rows.len()); T::COLUMNS.len()];
+        let mut columns: Vec<_> = T::COLUMNS.iter().map(|_| Vec::with_capacity(rows.len())).collect();
         for row in rows {
             columns.iter_mut().zip(row.cells()).for_each(|(column, cell)| column.push(cell));
         }
@@ -44,9 +46,15 @@ impl Batch {
     }
 }
 
+impl Data {
+    fn text(names: &[&str], places: PrimitiveArray<u32>) -> Self {
+        Self::Text { distinct: names.iter().map(|name| (*name).to_owned()).collect(), places }
+    }
+}
+
 impl Values {
     fn new(data: Data) -> Arc<Self> {
-        Arc::new(Self { data, pages: OnceLock::new() })
+        Arc::new(Self { data, is_one_run: false, pages: OnceLock::new() })
     }
 
     pub fn of_cells<'a>(kind: Kind, cells: impl IntoIterator<Item = Cell<'a>>) -> Arc<Self> {
@@ -67,12 +75,13 @@ impl Values {
 
     /// Text, given as places in `names`.
     pub fn of_places(names: &[&str], places: &UInt32Chunked) -> Arc<Self> {
-        let distinct = names.iter().map(|name| (*name).to_owned()).collect();
-        Self::new(Data::Text { distinct, places: places.rechunk().downcast_as_array().clone() })
+        Self::new(Data::text(names, places.rechunk().downcast_as_array().clone()))
     }
 
-    pub fn repeated(text: &str, rows: usize) -> Arc<Self> {
-        Self::new(Data::Text { distinct: vec![text.into()], places: PrimitiveArray::from_vec(vec![0; rows]) })
+    /// One of `names` in every row.
+    pub fn repeated(names: &[&str], place: u32, rows: usize) -> Arc<Self> {
+        let data = Data::text(names, PrimitiveArray::from_vec(vec![place; rows]));
+        Arc::new(Self { data, is_one_run: true, pages: OnceLock::new() })
     }
 
     fn len(&self) -> usize {

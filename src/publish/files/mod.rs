@@ -46,10 +46,11 @@ impl TableFiles {
         })
     }
 
-    pub fn write(&mut self, batch: &Batch) -> Result<()> {
-        self.rows += batch.rows() as u64;
-        self.parquet.iter_mut().try_for_each(|file| file.write(batch))?;
-        self.csv.iter_mut().try_for_each(|files| files.write(batch))
+    /// One row group. In each text column, all its batches must have the same list of distinct values.
+    pub fn write(&mut self, group: &[Batch]) -> Result<()> {
+        self.rows += group.iter().map(Batch::rows).sum::<usize>() as u64;
+        self.parquet.iter_mut().try_for_each(|file| file.write(group))?;
+        self.csv.iter_mut().try_for_each(|files| group.iter().try_for_each(|batch| files.write(batch)))
     }
 
     /// The table's name, and how many rows were written.
@@ -87,7 +88,7 @@ impl<T: Table> RowFiles<T> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.files.write(&Batch::of_rows(&self.waiting))?;
+        self.files.write(&[Batch::of_rows(&self.waiting)])?;
         self.waiting.clear();
         Ok(())
     }

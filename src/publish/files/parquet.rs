@@ -18,7 +18,7 @@ use polars_parquet::write::{
     StatisticsOptions, Version, WriteOptions, ZstdLevel, array_to_columns, compress, fallible_streaming_iterator,
 };
 
-use super::batch::{Batch, Data};
+use super::batch::{Batch, Data, Values};
 use crate::table::{Cell, Column, Kind};
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
@@ -42,24 +42,35 @@ impl ParquetFile {
         Ok(Self { writer: FileWriter::try_new(file, fields.collect(), options)?, columns })
     }
 
-    pub fn write(&mut self, batch: &Batch) -> Result<()> {
-        if batch.rows() == 0 {
+    pub fn write(&mut self, group: &[Batch]) -> Result<()> {
+        let rows: usize = group.iter().map(Batch::rows).sum();
+        if rows == 0 {
             return Ok(());
         }
         let mut chunks = Vec::new();
-        for ((values, column), field) in batch.0.iter().zip_eq(self.columns).zip(self.writer.parquet_schema().fields())
-        {
-            let pages = match values.pages.get() {
-                Some(pages) => pages,
-                None => {
-                    let pages = encode(array(&values.data, column.kind)?, field.clone(), self.writer.options())?;
-                    values.pages.get_or_init(|| pages)
-                }
-            };
-            let pages = fallible_streaming_iterator::convert(pages.iter().map(Ok::<_, PolarsError>));
+        for place in 0..self.columns.len() {
+            let pages: Vec<_> =
+                group.iter().map(|batch| self.pages(&batch.0[place], place)).flatten_ok().try_collect()?;
+            // A column of a row group has one dictionary, which comes first.
+            let pages =
+                pages.into_iter().enumerate().filter(|(at, page)| *at == 0 || matches!(page, CompressedPage::Data(_)));
+            let pages = fallible_streaming_iterator::convert(pages.map(|(_, page)| Ok::<_, PolarsError>(page)));
             chunks.push(Ok(DynStreamingIterator::new(pages)));
         }
-        Ok(self.writer.write(batch.rows() as u64, DynIter::new(chunks.into_iter()))?)
+        Ok(self.writer.write(rows as u64, DynIter::new(chunks.into_iter()))?)
+    }
+
+    fn pages<'a>(&self, values: &'a Values, place: usize) -> Result<&'a [CompressedPage]> {
+        if let Some(pages) = values.pages.get() {
+            return Ok(pages);
+        }
+        let mut options = self.writer.options();
+        if values.is_one_run {
+            options.compression = CompressionOptions::Uncompressed;
+        }
+        let field = self.writer.parquet_schema().fields()[place].clone();
+        let pages = encode(array(&values.data, self.columns[place].kind)?, field, options)?;
+        Ok(values.pages.get_or_init(|| pages))
     }
 
     pub fn finish(mut self) -> Result<()> {
