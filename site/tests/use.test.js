@@ -93,7 +93,7 @@ visit(
   },
 );
 
-visit("the device's list folds re-uploads, sorts and filters", at({ view: "device" }), async (page) => {
+visit("the device's list folds re-uploads, sorts and filters", at({ view: "device", device: "h100-sxm-80gb" }), async (page) => {
   const names = () => page.locator(".models tbody th a").allTextContents();
   assert.ok(!(await names()).includes(GGUF));
   await page.getByRole("button", { name: "1 more upload" }).click();

@@ -34,7 +34,7 @@ fn repos() -> [Repo; 7] {
         checkpoint("acme/Dense-7B").tag("license:mit").downloads(9000),
         many_quantizations("quants/Dense-7B-GGUF").downloads(8000),
         checkpoint("acme/Novel-7B").file("config.json", novel.to_string()).downloads(7000),
-        checkpoint("acme/Gated-7B").gated().downloads(6000),
+        checkpoint("acme/Gated-7B").file("config.json", "{}").gated().downloads(6000),
         marked.gguf(&format!("{MARKUP}.gguf"), gguf(GgmlType::Q4_K)).downloads(5000),
         checkpoint("acme/Tuned-7B-preview").downloads(4000),
         checkpoint("someone/Obscure-7B"),

@@ -16,7 +16,7 @@ use super::{Workspace, files_in};
 const JOB: &str = r#"
 [matrix]
 top = 6
-devices = ["rtx-4060-8gb", "rtx-3060-12gb", "rtx-4090-24gb", "t4-16gb", "apple-m4-24gb", "arc-b580-12gb"]
+devices = ["rtx-4060-8gb", "rtx-3060-12gb", "h100-sxm-80gb", "t4-16gb", "apple-m4-24gb", "arc-b580-12gb"]
 [publish]
 formats = ["csv", "json"]
 site_url = "https://example.org/a&b"
@@ -149,11 +149,11 @@ fn a_device_lists_exact_shapes_first_and_published_files_before_computed_ones() 
         let crawled = items(&file["models"]).filter(|it| it["params"].as_u64() > Some(1 << 32));
         crawled.map(|it| json!([it["repo"], it["variant"]])).collect_vec()
     };
-    // 14 GiB of bf16 fit in 22 GiB. The novel family outranks three of these by downloads.
-    let large = listed("rtx-4090-24gb");
+    // The novel family outranks two of these by downloads.
+    let large = listed("h100-sxm-80gb");
     assert_eq!(large[..2], [json!(["acme/Dense-7B", "bf16"]), json!(["quants/Dense-7B-GGUF", "Q8_0_XL"])]);
     assert_eq!(large.last().unwrap()[0], "acme/Novel-7B");
-    // With their cache they do not fit in 14.
+    // The published 14 GiB of bf16 are too much for this card.
     assert_eq!(listed("t4-16gb")[0], json!(["acme/Dense-7B", "Q8_0"]));
 }
 
