@@ -1,6 +1,6 @@
 // What would fit when a question does not. Each piece changes one thing.
 
-import { count, ENGINES, gib, MIB, tokens } from "./format.js";
+import { count, ENGINES, gib, GIB, MIB, tokens } from "./format.js";
 import { isComputed, runs } from "./question.js";
 
 /** @import { Option, Question } from "./question.js" */
@@ -98,6 +98,6 @@ function largerDevice({ meta, device, answer }) {
   const speed = (/** @type {typeof device} */ it) => it.bandwidth_gb_s ?? 0;
   const smallest = enough.sort((a, b) => a.memory_bytes - b.memory_bytes || speed(b) - speed(a)).at(0);
   if (!smallest || smallest.memory_bytes <= device.memory_bytes) return undefined;
-  const detail = "No smaller device of this kind holds it.";
-  return { title: `Move to the ${smallest.name}`, detail, change: { device: smallest.device, reserve: undefined } };
+  const title = `Move to a device with ${Math.round(smallest.memory_bytes / GIB)} GB`;
+  return { title, detail: `Such as the ${smallest.name}.`, change: { device: smallest.device, reserve: undefined } };
 }

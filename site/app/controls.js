@@ -16,25 +16,31 @@ import { NEW_MODEL } from "./state.js";
 
 /** Returns the function that brings the fields up to date. @param {HTMLElement} parent @param {Host} host */
 export function controls(parent, host) {
-  /** @type {[Field, string[]][]} */
+  const inViews =
+    (/** @type {string[]} */ ...views) =>
+    (/** @type {Shown} */ it) =>
+      views.includes(it.state.view ?? "");
+  const isAnswered = (/** @type {Shown} */ it) => it.question !== undefined;
+  const isFit = (/** @type {Shown} */ it) => isAnswered(it) && it.state.view === "fit";
+  /** Each field, with when it is shown. @type {[Field, (shown: Shown) => boolean][]} */
   const fields = [
-    [model(host), ["fit", "matrix"]],
-    [device(host), ["fit", "device"]],
-    [filter(host), ["device", "matrix"]],
-    [context(host), ["fit"]],
-    [variant(host), ["fit", "matrix"]],
-    [engine(host), ["fit", "matrix"]],
-    [cache(host), ["fit", "matrix"]],
-    [listFilter(host, "least", "Context of at least", leastContexts), ["device"]],
-    [listFilter(host, "engine", "Best engine", (it) => [["", "Any"], ...engines(it)]), ["device"]],
-    [listFilter(host, "exact", "Figures", exactness), ["device"]],
-    [reserve(host), ["fit", "device"]],
+    [model(host), inViews("fit", "matrix")],
+    [device(host), inViews("fit", "device")],
+    [filter(host), inViews("device", "matrix")],
+    [context(host), isFit],
+    [variant(host), isAnswered],
+    [engine(host), isAnswered],
+    [cache(host), isAnswered],
+    [listFilter(host, "least", "Context of at least", leastContexts), inViews("device")],
+    [listFilter(host, "engine", "Best engine", (it) => [["", "Any"], ...engines(it)]), inViews("device")],
+    [listFilter(host, "exact", "Figures", exactness), inViews("device")],
+    [reserve(host), (it) => isFit(it) || it.state.view === "device"],
   ];
   parent.append(...fields.map(([{ element }]) => element));
   return (/** @type {Shown} */ shown) => {
-    parent.dataset.view = shown.state.view ?? "";
-    for (const [{ element, update }, views] of fields) {
-      element.hidden = !views.includes(parent.dataset.view);
+    parent.dataset.view = shown.state.view;
+    for (const [{ element, update }, isShown] of fields) {
+      element.hidden = !isShown(shown);
       if (!element.hidden) update(shown);
     }
     parent.hidden = fields.every(([{ element }]) => element.hidden);
@@ -166,7 +172,7 @@ function cache(host) {
 const leastContexts = () => [["", "Any"], ...[16, 32, 64, 128, 256].map((k) => [String(k * 1024), tokens(k * 1024)])];
 
 const exactness = () => [
-  ["", "Exact and rough"],
+  ["", "All"],
   ["1", "Exact only"],
 ];
 

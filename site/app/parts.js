@@ -41,7 +41,7 @@ export function chip(verdict, rough = false) {
 export function verdictKey() {
   /** @type {Verdict[]} */
   const verdicts = ["comfortable", "fits", "tight", "wont_fit", "unknown"];
-  const items = verdicts.map((verdict) => h("li", {}, chip(verdict), " ", VERDICTS[verdict].meaning));
+  const items = verdicts.map((verdict) => h("li", {}, chip(verdict), " ", h("span", {}, VERDICTS[verdict].meaning)));
   return h("ul", { class: "key" }, items);
 }
 

@@ -39,7 +39,8 @@ export function ask(scene, file) {
   const all = meta.profiles.flatMap((profile) => optionsOf(scene, file, profile));
   all.sort((a, b) => Number(isComputed(a)) - Number(isComputed(b)) || size(b) - size(a));
   const named = narrowed(all, (it) => it.variant.variant === state.variant);
-  const profile = (all.find((it) => it.profile.profile === state.profile) ?? byEngine(named))?.profile;
+  const local = narrowed(named, (it) => it.row.needs.platform === scene.device.platform);
+  const profile = (all.find((it) => it.profile.profile === state.profile) ?? byEngine(local))?.profile;
   const options = all.filter((it) => it.profile === profile);
   const chosen = best(narrowed(options, (it) => it.variant.variant === state.variant));
   return chosen && { ...scene, ...chosen, file, all, options };

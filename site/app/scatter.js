@@ -2,10 +2,10 @@
 
 import { svg } from "./dom.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [380, 250, 52, 366, 10, 212];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [380, 350, 58, 362, 10, 312];
 const MOST_TICKS = 5;
 
-/** @param {[measured: number, predicted: number][]} points @param {string} unit @param {string} label */
+/** @param {number[][]} points Each is measured, then predicted. @param {string} unit @param {string} label */
 export function scatter(points, unit, label) {
   const plotted = points.filter((point) => point.every((value) => value > 0));
   const exponents = plotted.flat().map(Math.log2);
@@ -17,7 +17,7 @@ export function scatter(points, unit, label) {
   const step = Math.ceil(span / MOST_TICKS);
   const ticks = Array.from({ length: Math.floor(span / step) + 1 }, (_, index) => 2 ** (first + index * step));
   const axes = ticks.map((tick) => {
-    const text = tick < 1 ? Number(tick.toPrecision(1)) : tick;
+    const text = tick < 1 ? `1/${1 / tick}` : tick;
     return [
       svg("path", { class: "grid", d: `M${x(tick)} ${TOP}V${BOTTOM}M${LEFT} ${y(tick)}H${RIGHT}` }),
       svg("text", { x: x(tick), y: BOTTOM + 15, "text-anchor": "middle" }, text),

@@ -93,24 +93,28 @@ visit(
   },
 );
 
-visit("the device's list folds re-uploads, sorts and filters", at({ view: "device", device: "h100-sxm-80gb" }), async (page) => {
-  const names = () => page.locator(".models tbody th a").allTextContents();
-  assert.ok(!(await names()).includes(GGUF));
-  await page.getByRole("button", { name: "1 more upload" }).click();
-  assert.deepEqual((await names()).slice(0, 2), ["acme/Dense-7B", GGUF]);
+visit(
+  "the device's list folds re-uploads, sorts and filters",
+  at({ view: "device", device: "h100-sxm-80gb" }),
+  async (page) => {
+    const names = () => page.locator(".models tbody th a").allTextContents();
+    assert.ok(!(await names()).includes(GGUF));
+    await page.getByRole("button", { name: "1 more upload" }).click();
+    assert.deepEqual((await names()).slice(0, 2), ["acme/Dense-7B", GGUF]);
 
-  await page.getByRole("link", { name: "Size" }).click();
-  await page.locator("[aria-sort=descending] #sort-params").waitFor();
-  const bySize = await names();
-  assert.deepEqual([bySize[0], bySize.at(-1)], ["Qwen/Qwen3-30B-A3B", "acme/Novel-7B"]);
+    await page.getByRole("link", { name: "Size" }).click();
+    await page.locator("[aria-sort=descending] #sort-params").waitFor();
+    const bySize = await names();
+    assert.deepEqual([bySize[0], bySize.at(-1)], ["Qwen/Qwen3-30B-A3B", "acme/Novel-7B"]);
 
-  await field(page, "Figures").selectOption("Exact only");
-  await field(page, "Filter").pressSequentially("qwen");
-  await page.shows("No model passes these filters");
-  await field(page, "Filter").fill("tuned");
-  await page.getByRole("link", { name: "acme/Tuned-7B" }).click();
-  await page.shows("acme/Tuned-7B as bf16");
-});
+    await field(page, "Figures").selectOption("Exact only");
+    await field(page, "Filter").pressSequentially("qwen");
+    await page.shows("No model passes these filters");
+    await field(page, "Filter").fill("tuned");
+    await page.getByRole("link", { name: "acme/Tuned-7B" }).click();
+    await page.shows("acme/Tuned-7B as bf16");
+  },
+);
 
 visit(
   "the matrix has the command line's verdicts",

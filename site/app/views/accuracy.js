@@ -15,7 +15,7 @@ const TERMS = {
   weights: TERM_NAMES.weights,
   kv_cache: TERM_NAMES.kv_cache,
   state: TERM_NAMES.state,
-  compute: TERM_NAMES.compute,
+  compute: "Compute buffer",
   concurrency: "Sequences served",
   buffers: "Total allocated",
   peak_buffers: "Total with pools",
@@ -27,7 +27,21 @@ const TERMS = {
 export async function accuracyView(scene) {
   const { sets } = await api.accuracy();
   const title = "Accuracy and method";
-  return { title, said: title, content: [method(scene, title), ...sets.map((set) => measured(scene, set))] };
+  const order = Object.keys(TERMS);
+  const terms = sets.map((set) => set.terms.toSorted((a, b) => order.indexOf(a.term) - order.indexOf(b.term)));
+  const asked = terms.flatMap((all, index) => all.filter((it) => scene.state.plot === key(sets[index], it)));
+  const plotted = asked.at(0) ?? terms.at(0)?.at(-1);
+  const sections = sets.flatMap((set, index) => [
+    measured(scene, set, terms[index], plotted),
+    plotted && set.terms.includes(plotted) && plot(set, plotted),
+  ]);
+  const comparisons = h("div", { class: "card measured", "--sets": sets.length }, sections);
+  return { title, said: title, content: [method(scene, title), comparisons] };
+}
+
+/** What names a chart in the address. @param {MeasuredSet} set @param {Comparison} comparison */
+function key({ set }, { term }) {
+  return `${set}:${term}`;
 }
 
 /** @param {Scene} scene @param {string} title */
@@ -56,16 +70,13 @@ function method({ meta }, title) {
   );
 }
 
-/** @param {Scene} scene @param {MeasuredSet} set */
-function measured({ state }, { set, engine, method, terms }) {
-  const order = Object.keys(TERMS);
-  const sorted = terms.toSorted((a, b) => order.indexOf(a.term) - order.indexOf(b.term));
-  const plotted = sorted.find(({ term }) => state.plot === `${set}:${term}`) ?? sorted[sorted.length - 1];
+/** @param {Scene} scene @param {MeasuredSet} set @param {Comparison[]} terms @param {Comparison} [plotted] */
+function measured({ state }, set, terms, plotted) {
   const percent = (/** @type {number | null} */ value, digits = 1) =>
     h("td", { class: "number" }, value === null ? "–" : `${value.toFixed(digits)}%`);
-  const rows = sorted.map((it) => {
-    const choose = link({ ...state, plot: `${set}:${it.term}` }, TERMS[it.term] ?? it.term);
-    choose.id = `${set}:${it.term}`;
+  const rows = terms.map((it) => {
+    const choose = link({ ...state, plot: key(set, it) }, TERMS[it.term] ?? it.term);
+    choose.id = key(set, it);
     choose.ariaCurrent = String(it === plotted);
     const name = h("th", { scope: "row" }, choose, it.fitted && tag("fitted"));
     const runs = h("td", { class: "number wide-only" }, count(it.runs.length));
@@ -75,38 +86,31 @@ function measured({ state }, { set, engine, method, terms }) {
   const heading = h("tr", {}, h("th", {}, "Term"), h("th", { class: "number wide-only" }, "Runs"), columns);
   return h(
     "section",
-    { class: "card measured" },
-    h(
-      "div",
-      {},
-      h("h2", {}, engine ? ENGINES[engine] : "Several engines", tag(set)),
-      h("p", { class: "caption" }, `Each run is ${method}.`),
-      table(`Errors in ${set}`, "variants", h("thead", {}, heading), h("tbody", {}, rows)),
-    ),
-    plot(plotted),
+    {},
+    h("h2", {}, set.engine ? ENGINES[set.engine] : "Several engines", tag(set.set)),
+    h("p", { class: "caption" }, `Each run is ${set.method}.`),
+    table(`Errors in ${set.set}`, "variants", h("thead", {}, heading), h("tbody", {}, rows)),
   );
 }
 
-/** @param {Comparison} comparison */
-function plot({ term, unit, runs }) {
+/** @param {MeasuredSet} set @param {Comparison} comparison */
+function plot({ set }, { term, unit, runs }) {
   const [scale, name] = unit === "bytes" ? [GIB, "GiB"] : [1, unit.replace("_per_", "/")];
   const worst = runs.reduce((a, b) => (Math.abs(b.error_percent) > Math.abs(a.error_percent) ? b : a));
   const error = Math.abs(worst.error_percent).toFixed(1);
-  const miss = `The worst miss is ${worst.model}, ${error}% too ${worst.error_percent < 0 ? "low" : "high"}.`;
-  const label = `${TERMS[term] ?? term}: predicted against measured`;
+  const miss = `The worst miss is ${worst.model}, ${error}% too ${worst.error_percent < 0 ? "low" : "high"}. `;
+  const points = runs.map((run) => [run.measured / scale, run.predicted / scale]);
   return h(
     "figure",
     {},
-    scatter(
-      runs.map((run) => [run.measured / scale, run.predicted / scale]),
-      name,
-      label,
-    ),
+    h("h2", {}, TERMS[term] ?? term, tag(set)),
+    scatter(points, name, "Predicted against measured"),
     h(
       "figcaption",
       { class: "caption" },
-      `${TERMS[term] ?? term}. On the dashed line is exact. `,
+      "A run on the dashed line is predicted exactly. ",
       Number(error) > 0 && miss,
+      "Choose a row to plot it.",
     ),
   );
 }

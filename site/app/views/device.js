@@ -157,17 +157,17 @@ function row(scene, pick, name, notes) {
     profile,
     variant,
   };
-  /** @param {string} label @param {Child} value */
-  const number = (label, value) => h("td", { class: "number", "data-label": label }, value ?? "–");
+  /** @param {string} unit Shown where the heading is far away. @param {Child} value */
+  const number = (unit, value) => h("td", { class: "number", "data-unit": unit }, value ?? "–");
   return h(
     "tr",
     { class: pick.basis !== "exact" && "unsure" },
     h("th", { scope: "row" }, link(state, name), h("small", {}, notes)),
-    number("size", params && compact(params)),
+    number("", params && compact(params)),
     h("td", { class: "best" }, variant, " ", h("small", {}, ENGINES[engineOf(scene, pick)])),
-    number("GiB", inGib(pick.high_bytes)),
-    number("longest", max_context && tokens(max_context)),
-    number("tokens/s", tokens_per_s),
+    number(" GiB", inGib(pick.high_bytes)),
+    number(" max", max_context && tokens(max_context)),
+    number(" t/s", tokens_per_s),
     h("td", { class: "verdict" }, chip(pick.verdict, pick.basis !== "exact")),
   );
 }

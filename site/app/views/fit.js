@@ -5,16 +5,20 @@ import { chart } from "../chart.js";
 import { h } from "../dom.js";
 import { count, ENGINES, gib, inGib, tokens } from "../format.js";
 import { card, chip, explain, link, mark, size, stack, table, tag, TERM_NAMES } from "../parts.js";
-import { isComputed, pinned } from "../question.js";
+import { pinned } from "../question.js";
 import { about, run } from "./run.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { View } from "../parts.js" */
 /** @import { Option, Question } from "../question.js" */
 
+/** More variants than this fill their column alone. */
+const LONG_LIST = 8;
+
 /** @param {Question} question @returns {View} */
 export function fitView(question) {
-  const { file, device, answer, usable } = question;
+  const { file, device, answer, usable, options } = question;
+  const [facts, isLong] = [about(question, file), options.length > LONG_LIST];
   return {
     title: `${file.model.repo} on ${device.name}`,
     said: `${headline(question)}. It needs ${gib(answer.high)} of ${gib(usable)}.`,
@@ -24,8 +28,8 @@ export function fitView(question) {
       h(
         "div",
         { class: "pair" },
-        h("div", {}, variants(question), about(question, file)),
-        h("div", {}, card("Memory against context", chart(question)), run(question)),
+        h("div", {}, variants(question), !isLong && facts),
+        h("div", {}, card("Memory against context", chart(question)), run(question), isLong && facts),
       ),
     ],
   };
@@ -98,7 +102,7 @@ function figures(question) {
     figure(
       answer.hasHeadroom ? "Left over" : "Short by",
       gib(Math.abs(usable - answer.high)),
-      answer.host > 0 ? `it also takes ${gib(answer.host)} of RAM` : `of ${gib(usable)} usable`,
+      answer.host > 0 ? `and ${gib(answer.host)} goes to RAM` : `of ${gib(usable)} usable`,
     ),
     figure(
       "Longest context",
@@ -193,7 +197,6 @@ function variantRow(question, option, index) {
   choose.id = `variant-${index}`;
   choose.ariaCurrent = String(variant === question.variant);
   const notes = [
-    isComputed(option) && !options.every(isComputed) && "computed",
     answer.context !== question.answer.context && `at ${tokens(answer.context)}`,
     option.supported === false && "unsupported",
   ];

@@ -32,7 +32,7 @@ export function matrixView(question) {
   const rough = variant.basis !== "exact";
   const content = h(
     "section",
-    { class: "card" },
+    { class: "card", "--contexts": contexts.length },
     h("h1", {}, title, " ", rough && tag("rough")),
     h(
       "p",

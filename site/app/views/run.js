@@ -98,12 +98,14 @@ export function about({ state }, { model, badge, original_path, gguf_repos }) {
   const derived = gguf_repos.map((it) =>
     h("li", {}, link({ ...state, ...NEW_MODEL, ...toModel(it) }, it.repo), !it.path && tag("not priced")),
   );
-  return card(
+  const section = card(
     "About this model",
     h("dl", { class: "facts" }, listed),
     derived.length > 0 && [h("h3", {}, "GGUF repos of this model"), h("ul", { class: "files" }, derived)],
     badge && forModelCard(badge),
   );
+  section.classList.add("about");
+  return section;
 }
 
 /** @param {string} badge */

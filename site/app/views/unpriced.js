@@ -19,7 +19,7 @@ export function absentView({ state, meta, device }, name, known) {
     ? `It is in the catalog, but only the ${count(meta.matrix_models)} most downloaded models are priced here.`
     : `None of the ${count(meta.repos)} repos in the catalog has that name. Check the spelling, or search above.`;
   return message(
-    known ? `${name} is not priced here` : `We don't know ${name}`,
+    known ? `${name} is not priced here` : `We don't know ${name || "any model yet"}`,
     h("p", {}, why),
     twin &&
       h(
