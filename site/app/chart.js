@@ -25,10 +25,11 @@ export function chart(question) {
         h("span", { class: "value" }, inGib(answer.high)),
         stack(answer, Math.max(top, answer.high)),
       ),
+      h("span", { class: "unseen" }, " GiB at "),
       h("span", { class: `axis ${answer.verdict}` }, tokens(answer.context), mark(answer.verdict)),
+      h("span", { class: "unseen" }, ` tokens: ${VERDICTS[answer.verdict].word}`),
     );
     column.id = `context-${answer.context}`;
-    column.ariaLabel = `${tokens(answer.context)} tokens: ${gib(answer.high)}, ${VERDICTS[answer.verdict].word}`;
     column.ariaCurrent = String(answer.context === chosen.context);
     return column;
   });

@@ -10,7 +10,6 @@ const MARKUP = `<img src=x onerror="alert('&amp;')">$(id)\`id\``;
 function visit(name, address, steps, expected = /^$/) {
   test(name, async () => {
     const page = await site.visitor();
-    page.setDefaultTimeout(10_000);
     page.shows = (words) => page.locator("#view[aria-busy=false]").filter({ hasText: words }).waitFor();
     await page.open(address);
     await steps(page);

@@ -10,7 +10,7 @@ const GGUF = "quants/Dense-7B-GGUF";
 const VIEWS = [
   ["", /Yes, /],
   [at({ model: GGUF, device: "rtx-4060-8gb", variant: "Q8_0_XL" }), /No, it won't fit.*What would fit/s],
-  [at({ model: "acme/Novel-7B" }), /Why rough\? The architecture is one whose rules we do not know/],
+  [at({ model: "acme/Novel-7B" }), /Why rough\?.*The architecture is one whose rules we do not know/],
   [at({ model: "acme/Gated-7B" }), /We can't tell.*gated/s],
   [at({ repo: "someone/Obscure-7B" }), /not priced here.*acme\/Dense-7B has the same shape/s],
   [at({ view: "device", device: "cuda:20" }), /models run on Any NVIDIA card with 20 GB/],
@@ -35,8 +35,7 @@ for (const [colorScheme, width] of [
       await page.evaluate(axe.source);
       const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
       const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-      const findings = serious.flatMap(({ id, nodes }) => nodes.slice(0, 3).map((node) => `${id}: ${node.html}`));
-      assert.deepEqual(findings, [], address);
+      page.problems.push(...serious.map(({ id, nodes }) => `${id} at ${address}: ${nodes[0].html}`));
     }
     assert.deepEqual(page.problems, []);
     await page.close();

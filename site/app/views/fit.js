@@ -100,7 +100,7 @@ function figures(question) {
     { class: "figures" },
     figure("Plan for", size(answer.high, "high"), `${gib(answer.low)} if all goes well`),
     figure(
-      answer.hasHeadroom ? "Left over" : "Short by",
+      answer.hasHeadroom ? "Left over" : answer.verdict === "wont_fit" ? "Short by" : "At worst, short by",
       gib(Math.abs(usable - answer.high)),
       answer.host > 0 ? `and ${gib(answer.host)} goes to RAM` : `of ${gib(usable)} usable`,
     ),
