@@ -7,12 +7,7 @@ use super::config::{self, Families};
 
 const STARTER: &str = include_str!("../../catalog/starter.txt");
 
-/// Each model with its shape, in our own rough order of popularity. No download count stands behind that order.
-pub fn models(families: &Families) -> impl Iterator<Item = (&'static str, ShapeRecord)> {
-    lines().map(|(repo, keys)| (repo, read(keys, families)))
-}
-
-/// The repos alone, in the same order.
+/// The repos, in our own rough order of popularity. No download count stands behind that order.
 pub fn names() -> impl Iterator<Item = &'static str> {
     lines().map(|(repo, _)| repo)
 }

@@ -64,8 +64,26 @@ CHOICES: dict[str, list[object]] = {
 }
 TOP_K = ("num_experts_per_tok", "num_experts_per_token", "moe_topk", "moe_k", "top_k_experts")
 # These two are never left to their defaults.
-ESSENTIAL = ("is_decoder", "hidden_size", "n_embd", "d_model", "embedding_dim", "num_attention_heads", "hybrid_override_pattern", "layers_block_type")
-DEPTHS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "num_blocks", "decoder_layers", "n_input_layers", "n_output_layers")
+ESSENTIAL = (
+    "is_decoder",
+    "hidden_size",
+    "n_embd",
+    "d_model",
+    "embedding_dim",
+    "num_attention_heads",
+    "hybrid_override_pattern",
+    "layers_block_type",
+)
+DEPTHS = (
+    "num_hidden_layers",
+    "n_layer",
+    "n_layers",
+    "num_layers",
+    "num_blocks",
+    "decoder_layers",
+    "n_input_layers",
+    "n_output_layers",
+)
 UNDECLARED = ("head_dim", "full_attention_interval", "sliding_window_pattern", "index_topk_freq")
 
 
@@ -140,8 +158,11 @@ def own_keys(model_type: str, keys: Json, layers: int, rng: random.Random) -> Js
     def rope(**more: object) -> Json:
         return {"rope_type": "default", "rope_theta": 1e4, **more}
 
+    def heads_of(size: int) -> Json:
+        """Multimodal rope splits a head into sections of fixed sizes."""
+        return {"hidden_size": 2 * size, "num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": size}
+
     swa = {"num_attention_heads": 3, "num_key_value_heads": 3, "q_lora_rank": 16, "kv_lora_rank": 24}
-    heads_of_64 = {"hidden_size": 128, "num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 64}
     own: dict[str, Json] = {
         "cohere_compass_text": {"rope_parameters": {"full_attention": rope()}},
         "dbrx": {
@@ -151,12 +172,13 @@ def own_keys(model_type: str, keys: Json, layers: int, rng: random.Random) -> Js
         "deepseek_ocr2_text": {"mlp_layer_types": each_layer("dense", "sparse")},
         "deepseek_v4": {"compress_ratios": each_layer(0, 4, 128)},
         "dots3_note_text": {f"swa_{key}": value for key, value in swa.items()},
-        "ernie4_5_vl_moe_text": {"moe_intermediate_size": [24, 16], "hidden_size": 256, "num_attention_heads": 2},
+        "ernie4_5_vl_moe_text": {"moe_intermediate_size": [24, 16], **heads_of(128)},
         "gemma4_text": {"hidden_size_per_layer_input": rng.choice([0, 8]), "global_head_dim": 48},
         "gemma4_unified_text": {"num_global_key_value_heads": 1},
-        "glm4v_text": heads_of_64,
+        "glm4v_moe_text": heads_of(128),
+        "glm4v_text": heads_of(64),
         "glm5_next_text": {"qk_rope_head_dim": 0, "index_topk": 16, "index_kpool": 4},
-        "glm_ocr_text": heads_of_64,
+        "glm_ocr_text": heads_of(64),
         "gpt_neo": {"attention_types": [[["global"], layers - 1], [["local"], 1]]},
         "granitemoehybrid": {"layer_types": each_layer("mamba", "attention")},
         "hunyuan_vl_text": {"head_dim": 16, "rope_parameters": rope(mrope_section=[2, 2, 2, 2])},
@@ -165,6 +187,7 @@ def own_keys(model_type: str, keys: Json, layers: int, rng: random.Random) -> Js
         "lfm2_moe": {"layer_types": each_layer("conv", "full_attention")},
         "minimax_m3_vl_text": {"layer_types": each_layer("full_attention", "indexed_attention")},
         "nemotron_h": {"hybrid_override_pattern": "".join(map(str, each_layer("M", "*", "-", "E")))},
+        **{f"qwen2{kind}_text": heads_of(128) for kind in ("_vl", "_5_vl", "_5_omni")},
         "step3p5": {"layer_types": each_layer("sliding_attention", "full_attention")},
         "zamba": {"tie_word_embeddings": True, "num_hidden_layers": 9},
         "zamba2": {"tie_word_embeddings": True, "layers_block_type": each_layer("mamba", "hybrid")},

@@ -36,7 +36,13 @@ def describe(model_type: str, used: set[str]) -> Json:
 def decoder_type(wrapper: str) -> str | None:
     try:
         inner: str = CONFIG_MAPPING[wrapper]().get_text_config().model_type
-    except (ImportError, OSError, TypeError, ValueError, StrictDataclassError):  # It needs timm, or sections that have no default.
+    except (
+        ImportError,
+        OSError,
+        TypeError,
+        ValueError,
+        StrictDataclassError,
+    ):  # It needs timm, or sections that have no default.
         return None
     return inner if inner != wrapper else None
 

@@ -36,15 +36,16 @@ def main() -> None:
     used = set(re.findall(r"\w+", re.sub(r"#.*", "", rules)))
     (ROOT / "catalog/transformers.json").write_text(classes.catalog(families, used), encoding="utf-8")
 
-    kept = args.table.read_text(encoding="utf-8").splitlines() if args.families and args.table.exists() else []
-    lines = [line for line in kept if not any(f'"model_type":"{name}"' in line for name in args.families)]
+    lines = args.table.read_text(encoding="utf-8").splitlines() if args.table.exists() else []
     for family in args.families or sorted(set(families) - NOT_RUN):
         print(family, end=" ", flush=True)
         rng = random.Random(f"{args.seed} {family}")
         read = used | {key for alias, key in CONFIG_MAPPING[family].attribute_map.items() if alias in used}
         rows = [cases.small(family, read, rng, as_saved=number % 3 == 2) for number in range(args.cases)]
+        lines = [line for line in lines if f'"model_type":"{family}"' not in line]
         lines += [classes.compact(row) for row in [*rows, cases.full_size(family)] if row]
-    args.table.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        # Written as it grows, so that a family which the library no longer runs costs no other's rows.
+        args.table.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
     wrappers = {name for name in classes.CAUSAL if CONFIG_MAPPING[name].sub_configs}
     print("\n\nCausal LMs that have no rules:", *sorted(set(classes.CAUSAL) - set(families) - wrappers))

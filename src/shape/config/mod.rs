@@ -17,10 +17,10 @@ use crate::variant::Format;
 const MAX_NESTING: usize = 3;
 
 pub fn read(config: &Value, families: &Families) -> ShapeRecord {
-    let family = identify::model_type(config).map(str::to_owned);
+    let stated = identify::model_type(config);
     let decoder = match Decoder::find(config, families) {
         Ok(decoder) => decoder,
-        Err(reason) => return ShapeRecord { family, ..ShapeRecord::unknown(reason) },
+        Err(reason) => return ShapeRecord { family: stated.map(str::to_owned), ..ShapeRecord::unknown(reason) },
     };
     let read_as = |program| {
         let mut scope = Scope::new(program, decoder.section);
@@ -47,7 +47,9 @@ pub fn read(config: &Value, families: &Families) -> ShapeRecord {
         shape.mxfp4_experts =
             declared_format(config, &[]) == Format::Mxfp4 && shape.layers.iter().any(|layer| layer.experts.is_some());
     }
-    ShapeRecord { family: family.or(decoder.family.map(str::to_owned)), ..record }.checked()
+    // Where rules are lacking, it is the decoder's type that needs them and not its wrapper's.
+    let family = if record.reasons.contains(Reason::UnknownFamily) { decoder.family } else { stated.or(decoder.family) };
+    ShapeRecord { family: family.map(str::to_owned), ..record }.checked()
 }
 
 /// Builds what the scope describes. The family is left for the caller to name.

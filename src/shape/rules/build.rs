@@ -4,7 +4,7 @@ use super::block::Draft;
 use super::program::{Action, Step};
 use super::{Scope, Val};
 use crate::basis::{Reason, Reasons};
-use crate::shape::{Dim, Layer, Role, Shape, Tensor};
+use crate::shape::{Dim, Layer, Shape, Tensor};
 
 /// How many unlike layers are remembered, so that a layer like one of them is copied and not built.
 const REMEMBERED_LAYERS: usize = 16;
@@ -44,9 +44,8 @@ pub fn build(scope: &mut Scope) -> Result<(Shape, Reasons), Reason> {
     }
 
     // A multi-token-prediction layer is a copy of the model's largest, with a few tensors of its own.
-    let is_copied = |tensor: &&Tensor| tensor.role != Role::PerLayerEmbedding;
     let params =
-        |layer: &Layer| layer.tensors.iter().filter(is_copied).map(Tensor::params).fold(0, u64::saturating_add);
+        |layer: &Layer| layer.tensors.iter().map(Tensor::params).fold(0, u64::saturating_add);
     let largest = built.iter().map(|(_, index)| params(&layers[*index])).max().unwrap_or(0);
     let mtp_params = largest.saturating_add(mtp_extra).saturating_mul(mtp_layers);
     Ok((Shape { width, vocabulary, layers, tensors, tower_params, mtp_params, mxfp4_experts: false }, reasons))

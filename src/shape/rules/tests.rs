@@ -1,7 +1,10 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::shape::config;
+use crate::basis::Basis;
+use crate::formats::sheet;
+use crate::shape::custom::CustomRow;
+use crate::shape::{Dim, Span, config};
 
 #[test]
 fn every_builtin_family_compiles() {
@@ -75,4 +78,19 @@ fn a_mistake_in_a_users_file_is_named() {
     check("heads = { a = 1 }", "a rule must be a formula");
     check(&format!("heads = '{}'", "(".repeat(10_000)), "longer than the limit of 400 characters");
     check("[family.plain]", "a base has the same name");
+}
+
+#[test]
+fn the_examples_in_the_docs_work() {
+    let docs = include_str!("../../../docs/families.md");
+    let example = |language: &str| docs.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
+    let families = Families::parse(example("toml")).unwrap();
+
+    let record = config::read(&json!({"model_type": "my_model", "n_embd": 4096, "num_hidden_layers": 4}), &families);
+    let spans: Vec<_> = record.shape.unwrap().layers.iter().map(|layer| layer.attention.unwrap().span).collect();
+    let window = Span::Window(Dim::new(1024).unwrap());
+    assert_eq!(spans, [window, window, window, Span::Full]);
+
+    let rows = sheet::rows::<CustomRow>(example("csv").as_bytes()).unwrap();
+    assert_eq!(rows[0].row.read(&families).reasons.basis(), Basis::Exact);
 }

@@ -13,6 +13,7 @@ fn a_wrapper_gives_the_shape_of_its_decoder() {
     check(json!({"model_type": "someone_elses", "llm_config": llama()}));
     check(json!({"thinker_config": {"text_config": llama()}}));
     check(with(&llama(), json!({"model_type": "llava"})));
+    check(with(&llama(), json!({"model_type": "llava", "text_config": {}})));
     check(with(&llama(), json!({"model_type": null, "architectures": ["LlamaForCausalLM"]})));
 }
 
@@ -25,6 +26,14 @@ fn a_wrapper_decides_on_tying_only_where_it_says_so() {
         params(json!({"model_type": "llava", "text_config": tied, "tie_word_embeddings": false})),
         params(llama())
     );
+}
+
+#[test]
+fn a_record_names_the_type_that_lacks_rules() {
+    let family = |inner: &str| {
+        read(&json!({"model_type": "llava", "text_config": with(&llama(), json!({"model_type": inner}))})).family.unwrap()
+    };
+    assert_eq!([family("llama"), family("made_up")], ["llava", "made_up"]);
 }
 
 #[test]
