@@ -35,7 +35,7 @@ fn check(fault: Fault) {
     hub.fail(move |request| (request.is_about_a_repo() && strikes(request.on_cdn)).then_some(fault));
     catalog.crawl(&impatient(&hub));
     let seen = catalog.seen();
-    let kept = if fault == Fault::IgnoreRange { "b/quants" } else { "a/weights" };
+    let kept = if matches!(fault, Fault::IgnoreRange | Fault::ShiftRange) { "b/quants" } else { "a/weights" };
     assert_eq!((seen[kept].status, &seen[kept].files), (Status::Stale, &clean[kept].files));
     assert_eq!((seen["c/new"].status, seen["c/new"].files.len()), (Status::Failed, 0));
     let detail = catalog.repo("c/new").detail.unwrap();
@@ -66,6 +66,7 @@ faults! {
     a_stall: Fault::Stall,
     a_silence: Fault::Silence,
     an_ignored_range: Fault::IgnoreRange,
+    another_range: Fault::ShiftRange,
 }
 
 #[test]

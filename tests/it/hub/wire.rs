@@ -27,6 +27,8 @@ pub enum Fault {
     Silence,
     /// The whole file, with status 200.
     IgnoreRange,
+    /// A range that begins a byte late.
+    ShiftRange,
 }
 
 #[derive(Debug, Clone)]
@@ -146,6 +148,10 @@ fn decide(state: &mut State, request: &Request) -> (Reply, Option<Fault>) {
     let reply = match fault {
         Some(Fault::Status(status)) => Reply::web_page(status),
         Some(Fault::IgnoreRange) => state.answer(&Request { range: None, ..request.clone() }),
+        Some(Fault::ShiftRange) => {
+            let range = request.range.as_ref().map(|range| range.start() + 1..=range.end() + 1);
+            state.answer(&Request { range, ..request.clone() })
+        }
         _ => state.answer(request),
     };
     (reply, fault)
