@@ -84,11 +84,6 @@ export class Row {
     const [low, high] = [low_percent, high_percent].map((percent) => Math.round((typical * percent) / 100));
     return { typical, low, high, context };
   }
-
-  /** @param {number} context */
-  command(context) {
-    return this.needs.commands[this.index]?.join(String(context));
-  }
 }
 
 /** @param {Needs[]} all @param {string} profile @param {string} platform @param {string} variant */

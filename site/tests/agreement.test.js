@@ -18,6 +18,7 @@ function choose(meta, models) {
   return {
     path,
     repo: model.repo,
+    source: model.source,
     device,
     reserve,
     profile,
@@ -47,7 +48,7 @@ test(`the page agrees with the command line on ${CHOICES} random choices`, async
   await page.open("");
   const verdicts = new Set();
   for (let round = 0; round < CHOICES; round++) {
-    const { path, repo, device, reserve, profile, variant, context } = choose(meta, priced);
+    const { path, repo, source, device, reserve, profile, variant, context } = choose(meta, priced);
     const state = { model: path.slice(7, -5), device: device.device, profile: profile.profile, variant, context };
     const address = at({ ...state, reserve: reserve ?? "" });
     const asked = fit(repo, {
@@ -73,7 +74,7 @@ test(`the page agrees with the command line on ${CHOICES} random choices`, async
     if (device.path && reserve === undefined) assert.equal(shown.longest, expected.max_context, address);
     else assert.ok(shown.longest <= expected.max_context, address);
     if (context === 8192) assert.equal(shown.speed, Math.round(expected.tokens_per_s?.typical), address);
-    if (!path.includes("/_/")) assert.equal(shown.command, expected.command, address);
+    if (source !== "custom") assert.equal(shown.command, expected.command, address);
     verdicts.add(shown.verdict);
   }
   assert.deepEqual([...verdicts].sort(), ["comfortable", "fits", "tight", "unknown", "wont_fit"]);

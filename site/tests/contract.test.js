@@ -109,7 +109,7 @@ test("what would fit does", async () => {
 test("the recipe has the revision, the files, the projector and the command", async () => {
   const base = `https://huggingface.co/${GGUF}/resolve/${model.model.sha}`;
   assert.match(model.model.sha, /^[0-9a-f]{40}$/);
-  assert.deepEqual(docs.recipe(model, docs.lookUp(model, choice), choice.context), {
+  assert.deepEqual(docs.recipe(model, choice), {
     shards: [`${base}/Dense-7B-Q8_0_XL.gguf`],
     projectors: [`${base}/mmproj-F16.gguf`],
     command: (await ask({})).command,

@@ -44,9 +44,9 @@ function downloads({ repo, sha }, files) {
 
 /** @param {Question} question */
 export function run(question) {
-  const { file, profile, row, answer } = question;
+  const { file, variant, profile, answer } = question;
   const { model, projectors } = file;
-  const command = row.command(answer.context);
+  const command = variant.commands[profile.profile]?.join(String(answer.context));
   const assumed = `${ENGINES[profile.engine]} ${profile.engine_version}, with its defaults for all else`;
   const projectorFiles = projectors.flatMap((projector) => projector.files);
   return card(

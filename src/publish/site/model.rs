@@ -1,13 +1,16 @@
 //! One model's file.
 
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::directory::{Directory, Place, RepoLink};
 use super::needs::Needs;
 use crate::basis::{Basis, Reasons};
-use crate::estimate::command::ModelSource;
-use crate::matrix::{Axes, PricedVariant};
+use crate::estimate::command::{ModelSource, command};
+use crate::matrix::{Axes, PricedVariant, Profile};
 use crate::publish::tables::ModelRow;
 use crate::variant::{Format, Variant, VariantFile};
 
@@ -48,6 +51,8 @@ struct VariantEntry<'a> {
     weight_bytes: Option<u64>,
     /// Each shard. Empty where no file is published and the size is computed.
     files: &'a [VariantFile],
+    /// By profile, the shell command that was priced, in pieces: join them with the context.
+    commands: BTreeMap<&'static str, Vec<String>>,
 }
 
 impl<'a> ModelFile<'a> {
@@ -66,9 +71,9 @@ impl<'a> ModelFile<'a> {
             badge: directory.place(&row.repo).filter(|place| place.is_popular()).map(Place::badge),
             original_path: original.map(Place::path),
             gguf_repos: directory.gguf_repos(row),
-            variants: variants.iter().map(|priced| VariantEntry::new(&priced.variant)).collect(),
+            variants: variants.iter().map(|priced| VariantEntry::priced(priced, source)).collect(),
             projectors: projectors.iter().map(VariantEntry::new).collect(),
-            needs: Needs::all(variants, axes, source),
+            needs: Needs::all(variants, axes),
         }
     }
 }
@@ -84,6 +89,22 @@ impl<'a> VariantEntry<'a> {
             native_context: variant.record.native_context,
             weight_bytes: variant.weight_bytes(),
             files: &variant.files,
+            commands: BTreeMap::new(),
         }
     }
+
+    /// Without a `source` there are no commands.
+    fn priced(PricedVariant { variant, priced }: &'a PricedVariant, source: Option<&ModelSource>) -> Self {
+        let profiles = priced.runs.iter().filter(|run| run.usual.estimate.is_some()).map(|run| run.profile).dedup();
+        let commands = profiles.filter_map(|profile| Some((profile.id, command_pieces(variant, profile, source?)?)));
+        Self { commands: commands.collect(), ..Self::new(variant) }
+    }
+}
+
+/// Cut where the commands for two contexts differ. A placeholder would not do, since a file's name could hold it.
+fn command_pieces(variant: &Variant, profile: Profile, source: &ModelSource) -> Option<Vec<String>> {
+    let settings = profile.settings();
+    let (one, two) = (command(variant, &settings, 1, source)?, command(variant, &settings, 2, source)?);
+    let pairs = one.chars().zip(two.chars()).collect_vec();
+    Some(pairs.split(|(a, b)| a != b).map(|piece| piece.iter().map(|(c, _)| c).collect()).collect())
 }

@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use crate::basis::Basis;
 use crate::device::Device;
-use crate::estimate::command::{ModelSource, command};
 use crate::estimate::{Estimate, Platform};
 use crate::matrix::{Axes, Offload, PricedVariant, Run, SPLITS};
 use crate::variant::Variant;
@@ -66,8 +65,6 @@ pub struct Needs<'a> {
     splits: Vec<Split>,
     /// With a part in system RAM, least first within each kind. Only for llama.cpp's default profile on discrete cards.
     offload: Vec<OffloadStep>,
-    /// For each variant, a shell command in pieces: join them with the context. Null where no command loads it.
-    commands: Vec<Option<Vec<String>>>,
 }
 
 /// The longest context with headroom on one card.
@@ -116,11 +113,13 @@ struct OffloadStep {
     host_mib: Grid,
 }
 
-/// The columns that runs must share to be rows of one grid.
+/// What runs must share to be rows of one grid. Its order puts entries with equal figures side by side, where gzip finds
+/// them.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Columns {
-    platform: Platform,
+    is_unified: bool,
     profile: &'static str,
+    platform: Platform,
     contexts: Vec<u64>,
     usual_context: u64,
     steps: Vec<Step>,
@@ -137,6 +136,7 @@ impl Columns {
     fn of(run: &Run) -> Self {
         let first_context = run.offload.iter().take_while(|row| row.context == run.offload[0].context);
         Self {
+            is_unified: run.platform.is_unified(),
             platform: run.platform,
             profile: run.profile.id,
             contexts: run.needs.iter().map(|need| need.context).collect(),
@@ -147,16 +147,14 @@ impl Columns {
 }
 
 impl<'a> Needs<'a> {
-    /// In order of platform and profile. Without a `source` there are no commands.
-    pub fn all(variants: &'a [PricedVariant], axes: &Axes, source: Option<&ModelSource>) -> Vec<Self> {
+    pub fn all(variants: &'a [PricedVariant], axes: &Axes) -> Vec<Self> {
         let mut groups = BTreeMap::<Columns, Rows>::new();
         for PricedVariant { variant, priced } in variants {
             for run in priced.runs.iter().filter(|run| run.usual.estimate.is_some()) {
                 groups.entry(Columns::of(run)).or_default().0.push((variant, run));
             }
         }
-        let needs =
-            |(columns, rows): (Columns, Rows<'a>)| rows.needs(&axes.devices[&columns.platform], columns, source);
+        let needs = |(columns, rows): (Columns, Rows<'a>)| rows.needs(&axes.devices[&columns.platform], columns);
         groups.into_iter().map(needs).collect()
     }
 }
@@ -165,9 +163,9 @@ impl<'a> Needs<'a> {
 struct Rows<'a>(Vec<(&'a Variant, &'a Run)>);
 
 impl<'a> Rows<'a> {
-    fn needs(&self, devices: &[Device], columns: Columns, source: Option<&ModelSource>) -> Needs<'a> {
+    fn needs(&self, devices: &[Device], columns: Columns) -> Needs<'a> {
         let tight_from_mib = self.mib(|it| it.thresholds.tight);
-        let split_counts = if columns.platform.is_unified() { 0 } else { SPLITS.len() };
+        let split_counts = if columns.is_unified { 0 } else { SPLITS.len() };
         Needs {
             platform: columns.platform,
             profile: columns.profile,
@@ -190,7 +188,6 @@ impl<'a> Rows<'a> {
             speed: self.speeds(devices, columns.usual_context),
             splits: (0..split_counts).map(|index| self.split(index)).collect(),
             offload: columns.steps.into_iter().map(|step| self.offload(step)).collect(),
-            commands: self.0.iter().map(|(variant, run)| command_pieces(variant, run, source?)).collect(),
         }
     }
 
@@ -253,12 +250,4 @@ fn trimmed<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
         items.pop();
     }
     items
-}
-
-/// Cut where the commands for two contexts differ. A placeholder would not do, since a file's name could hold it.
-fn command_pieces(variant: &Variant, run: &Run, source: &ModelSource) -> Option<Vec<String>> {
-    let settings = run.profile.settings();
-    let (one, two) = (command(variant, &settings, 1, source)?, command(variant, &settings, 2, source)?);
-    let pairs = one.chars().zip(two.chars()).collect_vec();
-    Some(pairs.split(|(a, b)| a != b).map(|piece| piece.iter().map(|(c, _)| c).collect()).collect())
 }
