@@ -15,6 +15,8 @@ use vramdex::shape::ShapeRecord;
 use vramdex::shape::config::{self, Families};
 
 const STARTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/catalog/starter.txt");
+/// Kept even where they equal their defaults, so that a line can be read on its own.
+const ALWAYS: [&str; 3] = ["model_type", "hidden_size", "num_hidden_layers"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("name the folder that holds the configs")?);
@@ -51,7 +53,7 @@ fn prune(config: &mut Value, pointer: &str, record: &ShapeRecord) {
         }
         _ => return,
     };
-    for key in keys {
+    for key in keys.into_iter().filter(|key| !ALWAYS.contains(&key.as_str())) {
         let mut without = config.clone();
         without.pointer_mut(pointer).and_then(Value::as_object_mut).and_then(|section| section.remove(&key));
         if config::read(&without, Families::builtin()) == *record {

@@ -11,7 +11,8 @@ const SECTIONS: [&str; 5] = ["text_config", "llm_config", "language_config", "la
 const DRAFT_KEYS: [&str; 6] =
     ["draft_vocab_size", "speculators_config", "medusa_num_heads", "dflash_config", "eagle_config", "n_predict"];
 /// Parts of class names and model types, in lower case.
-const DRAFT_NAMES: [&str; 7] = ["eagle3llama", "causallmeagle", "eaglellama", "medusa", "draftmodel", "nextn", "_assistant"];
+const DRAFT_NAMES: [&str; 7] =
+    ["eagle3llama", "causallmeagle", "eaglellama", "medusa", "draftmodel", "nextn", "_assistant"];
 const ENCODER_NAMES: [&str; 4] = ["formaskedlm", "bertmodel", "bidirectional", "encodermodel"];
 
 pub struct Decoder<'a> {
@@ -57,7 +58,9 @@ impl<'a> Decoder<'a> {
 
 /// The config, then each section on the way to the decoder's.
 pub fn path(config: &Value) -> impl Iterator<Item = &Value> {
-    let inner = |outer| SECTIONS.iter().filter_map(|key| Value::get(outer, key)).find(|value| value.is_object() && is_set(value));
+    let inner = |outer| {
+        SECTIONS.iter().filter_map(|key| Value::get(outer, key)).find(|value| value.is_object() && is_set(value))
+    };
     std::iter::successors(Some(config), move |outer| inner(*outer)).take(MAX_NESTING)
 }
 

@@ -48,7 +48,8 @@ pub fn read(config: &Value, families: &Families) -> ShapeRecord {
             declared_format(config, &[]) == Format::Mxfp4 && shape.layers.iter().any(|layer| layer.experts.is_some());
     }
     // Where rules are lacking, it is the decoder's type that needs them and not its wrapper's.
-    let family = if record.reasons.contains(Reason::UnknownFamily) { decoder.family } else { stated.or(decoder.family) };
+    let family =
+        if record.reasons.contains(Reason::UnknownFamily) { decoder.family } else { stated.or(decoder.family) };
     ShapeRecord { family: family.map(str::to_owned), ..record }.checked()
 }
 

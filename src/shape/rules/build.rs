@@ -44,8 +44,7 @@ pub fn build(scope: &mut Scope) -> Result<(Shape, Reasons), Reason> {
     }
 
     // A multi-token-prediction layer is a copy of the model's largest, with a few tensors of its own.
-    let params =
-        |layer: &Layer| layer.tensors.iter().map(Tensor::params).fold(0, u64::saturating_add);
+    let params = |layer: &Layer| layer.tensors.iter().map(Tensor::params).fold(0, u64::saturating_add);
     let largest = built.iter().map(|(_, index)| params(&layers[*index])).max().unwrap_or(0);
     let mtp_params = largest.saturating_add(mtp_extra).saturating_mul(mtp_layers);
     Ok((Shape { width, vocabulary, layers, tensors, tower_params, mtp_params, mxfp4_experts: false }, reasons))
