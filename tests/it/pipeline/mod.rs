@@ -4,7 +4,9 @@ mod fit;
 mod models;
 mod nights;
 mod outputs;
+mod readers;
 mod reading;
+mod rehearsal;
 mod site;
 
 use std::collections::BTreeMap;
