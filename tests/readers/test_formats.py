@@ -10,7 +10,19 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-TABLES = "models shapes variants devices profiles needs limits offload fit accuracy redirects".split()
+TABLES = [
+    "models",
+    "shapes",
+    "variants",
+    "devices",
+    "profiles",
+    "needs",
+    "limits",
+    "offload",
+    "fit",
+    "accuracy",
+    "redirects",
+]
 
 
 def parquet(output, table):

@@ -41,7 +41,12 @@ impl Workspace {
         Night {
             failure,
             summary: fs::read_to_string(runner.path().join("summary.md")).unwrap_or_default(),
-            file_reads: self.hub.take_requests().iter().filter(|request| request.bucket() != "api").count(),
+            file_reads: self
+                .hub
+                .take_requests()
+                .iter()
+                .filter(|request| request.url.path().contains("/resolve/"))
+                .count(),
         }
     }
 }
