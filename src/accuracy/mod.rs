@@ -6,6 +6,7 @@ mod sets;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -107,13 +108,21 @@ pub fn score(
     devices: &Devices,
     constants: &Constants,
 ) -> Result<Vec<AccuracyRow>, AccuracyError> {
+    // Many rows name the same starter model, which takes longer to read than to price.
+    let seen = RefCell::new(BTreeMap::new());
+    let built_in = |model: &str, variant: &str| {
+        seen.borrow_mut()
+            .entry([model, variant].map(str::to_owned))
+            .or_insert_with(|| models::variant(model, variant))
+            .clone()
+    };
     let mut rows = Vec::new();
     for set in BUILTIN {
         let replacement = user_files.iter().find(|(name, _)| name == set.name);
         let csv = replacement.map_or(set.csv, |(_, csv)| csv);
-        rows.extend(score_set(&Set { csv, ..*set }, &models::variant, devices, constants)?);
+        rows.extend(score_set(&Set { csv, ..*set }, &built_in, devices, constants)?);
     }
-    let anywhere = |model: &str, variant: &str| catalog(model, variant).or_else(|| models::variant(model, variant));
+    let anywhere = |model: &str, variant: &str| catalog(model, variant).or_else(|| built_in(model, variant));
     for (name, csv) in user_files.iter().filter(|(name, _)| BUILTIN.iter().all(|set| set.name != name)) {
         rows.extend(score_set(&Set::of_user(name, csv), &anywhere, devices, constants)?);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::command::ModelSource;
 use crate::variant::Variant;
 use crate::weights::Weights;
 
@@ -98,9 +99,13 @@ pub struct Settings {
     /// Loads the checkpoint's own vision tower, or `projector`.
     pub vision: bool,
     pub projector: Option<Arc<Weights>>,
+    /// Where the command finds it. Absent for a repo's own, which the engine fetches.
+    pub projector_path: Option<String>,
     /// Loads the model's own multi-token-prediction head.
     pub mtp: bool,
     pub draft: Option<Variant>,
+    /// Where the command finds it.
+    pub draft_source: Option<ModelSource>,
     /// The user's own figure for compute and reserve together, on each card.
     pub overhead: Option<u64>,
 }
@@ -121,8 +126,10 @@ impl Settings {
             gpus: 1,
             vision: false,
             projector: None,
+            projector_path: None,
             mtp: false,
             draft: None,
+            draft_source: None,
             overhead: None,
         }
     }

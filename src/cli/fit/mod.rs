@@ -76,12 +76,15 @@ pub fn run(args: &FitArgs, common: &Common) -> Result<()> {
     let subject = Subject::find(name, &tables, common)?;
     let variant = chosen_variant(&subject, args)?;
     if let Some(file) = &args.mmproj {
-        asking.settings.projector = subject.projector(file.as_deref(), &variant, &tables)?;
+        (asking.settings.projector, asking.settings.projector_path) =
+            subject.projector(file.as_deref(), &variant, &tables)?;
     }
     let question = asking.question(&variant);
     if let Some(draft) = &args.draft {
-        asking.settings.draft =
-            Some(Subject::find(draft, &tables, common)?.model.usual_variant(Some(question.settings.engine)));
+        let drafter = Subject::find(draft, &tables, common)?;
+        let draft = drafter.model.usual_variant(Some(question.settings.engine));
+        asking.settings.draft_source = Some(drafter.source(&draft));
+        asking.settings.draft = Some(draft);
     }
 
     let question = asking.question(&variant);

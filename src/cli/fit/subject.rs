@@ -84,12 +84,18 @@ impl Subject {
         }
     }
 
-    /// The projector in `file`, or else the model's own. A checkpoint has none, as its tower is in its weights.
-    pub fn projector(&self, file: Option<&Path>, variant: &Variant, tables: &Tables) -> Result<Option<Arc<Weights>>> {
+    /// The projector in `file`, or else the model's own, with its path if it is local. A checkpoint has none, as its
+    /// tower is in its weights.
+    pub fn projector(
+        &self,
+        file: Option<&Path>,
+        variant: &Variant,
+        tables: &Tables,
+    ) -> Result<(Option<Arc<Weights>>, Option<String>)> {
         let read = |path: &Path| anyhow::Ok(local::read(path, tables.families(), &[])?.model.projectors);
         let projectors = match (file, &self.place) {
             (Some(file), _) => read(file)?,
-            (None, _) if variant.format != Format::Gguf || variant.is_computed() => return Ok(None),
+            (None, _) if variant.format != Format::Gguf || variant.is_computed() => return Ok((None, None)),
             (None, Place::Folder(folder)) => read(&Path::new(".").join(folder))?,
             (None, Place::Hub { .. }) => self.model.projectors.clone(),
         };
@@ -101,7 +107,9 @@ impl Subject {
                 format!("{}: not a projector", file.display())
             })
         };
-        Ok(usual.with_context(missing)?.weights.clone())
+        let usual = usual.with_context(missing)?;
+        let beside = if let ModelSource::Path(path) = self.source(usual) { Some(path) } else { None };
+        Ok((usual.weights.clone(), file.map(|file| file.display().to_string()).or(beside)))
     }
 }
 

@@ -1,5 +1,10 @@
 //! The engine command that an estimate prices. A word in capitals stands for a file that the user has to name.
 
+#[cfg(test)]
+mod tests;
+
+use serde_json::json;
+
 use super::{CacheType, Constants, Engine, FlashAttention, Settings};
 use crate::variant::{Format, Variant};
 
@@ -48,21 +53,19 @@ impl Words {
 }
 
 fn llama_server(variant: &Variant, settings: &Settings, context: u64, source: Option<&ModelSource>) -> Option<Words> {
-    let (words, file) = (Words::new(&["llama-server"]), variant.files.first().map(|file| file.path.as_str()));
+    let words = Words::new(&["llama-server"]);
     let has_projector = settings.vision || settings.projector.is_some();
+    let projector = settings.projector_path.as_deref().map(as_path);
     let words = match source {
         // Left to itself, it also fetches and loads the repo's projector.
-        Some(source @ ModelSource::Hub { .. }) => {
-            words.option("-hf", Some(location(Some(source))?)).option("-hff", file).flag("--no-mmproj", !has_projector)
-        }
-        _ => {
-            let path = match source {
-                Some(ModelSource::Path(path)) if path.to_lowercase().ends_with(".gguf") => as_path(path),
-                Some(ModelSource::Path(folder)) => format!("{}/{}", as_path(folder.trim_end_matches('/')), file?),
-                _ => "MODEL.gguf".into(),
-            };
-            words.option("-m", Some(path)).option("--mmproj", has_projector.then_some("MMPROJ.gguf"))
-        }
+        Some(ModelSource::Hub { .. }) => words
+            .option("-hf", Some(location(source)?))
+            .option("-hff", variant.files.first().map(|file| &file.path))
+            .option("--mmproj", projector)
+            .flag("--no-mmproj", !has_projector),
+        _ => words
+            .option("-m", Some(gguf_path(source, "MODEL.gguf")))
+            .option("--mmproj", has_projector.then(|| projector.unwrap_or("MMPROJ.gguf".into()))),
     };
     let unless_f16 = |kind| match kind {
         CacheType::F16 => None,
@@ -86,7 +89,7 @@ fn llama_server(variant: &Variant, settings: &Settings, context: u64, source: Op
         .option("-ub", settings.ubatch)
         .option("-b", settings.ubatch.filter(|tokens| *tokens > BATCH))
         .flag("--swa-full", settings.swa_full)
-        .option("-md", settings.draft.as_ref().map(|_| "DRAFT.gguf"))
+        .option("-md", settings.draft.as_ref().map(|_| gguf_path(draft_source(settings), "DRAFT.gguf")))
         .option("-ngld", settings.draft.as_ref().map(|_| "all"))
         .option("--spec-type", (!speculation.is_empty()).then(|| speculation.join(",")));
     Some(words)
@@ -114,10 +117,10 @@ fn vllm(variant: &Variant, settings: &Settings, context: u64, source: Option<&Mo
     let is_quantized = !matches!(variant.format, Format::F32 | Format::F16 | Format::Bf16);
     let mut experts = shape.layers.iter().filter_map(|layer| layer.experts);
     let cuts_blocks = experts.any(|experts| !experts.width.get().is_multiple_of(BLOCK.saturating_mul(settings.gpus)));
-    let speculation = match (&settings.draft, settings.mtp) {
+    let speculation = match (draft_location(settings), settings.mtp) {
         (Some(_), true) => return None,
-        (Some(_), false) => Some(r#"{"method":"draft_model","model":"DRAFT","num_speculative_tokens":3}"#),
-        (None, true) => Some(r#"{"method":"mtp","num_speculative_tokens":1}"#),
+        (Some(model), false) => Some(json!({"method": "draft_model", "model": model, "num_speculative_tokens": 3})),
+        (None, true) => Some(json!({"method": "mtp", "num_speculative_tokens": 1})),
         (None, false) => None,
     };
     let revision = if let Some(ModelSource::Hub { revision, .. }) = source { revision.as_ref() } else { None };
@@ -152,7 +155,7 @@ fn mlx(settings: &Settings, source: Option<&ModelSource>) -> Option<Words> {
         .option("--prefill-step-size", settings.ubatch)
         .option("--kv-bits", bits)
         .option("--quantized-kv-start", bits.map(|_| 0))
-        .option("--draft-model", settings.draft.as_ref().map(|_| "DRAFT"));
+        .option("--draft-model", draft_location(settings));
     Some(words)
 }
 
@@ -165,66 +168,19 @@ fn location(source: Option<&ModelSource>) -> Option<String> {
     }
 }
 
-fn as_path(path: &str) -> String {
-    if path.starts_with('-') { format!("./{path}") } else { path.to_owned() }
+fn draft_source(settings: &Settings) -> Option<&ModelSource> {
+    settings.draft_source.as_ref().filter(|_| settings.draft.as_ref().is_some_and(|draft| !draft.is_computed()))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::accuracy::measured_variant;
-    use crate::variant::VariantFile;
+fn draft_location(settings: &Settings) -> Option<String> {
+    let known = draft_source(settings).and_then(|source| location(Some(source)));
+    settings.draft.as_ref().map(|_| known.unwrap_or("DRAFT".into()))
+}
 
-    fn check(engine: Engine, source: ModelSource, change: fn(&mut Settings), expected: Option<&str>) {
-        let mut variant = measured_variant("google/gemma-3-4b-it", "bf16").unwrap();
-        variant.files = vec![VariantFile { path: "q4/a b.gguf".into(), bytes: 1 }];
-        let mut settings = Settings::new(engine);
-        change(&mut settings);
-        assert_eq!(command(&variant, &settings, 4096, &source).as_deref(), expected);
-    }
+fn gguf_path(source: Option<&ModelSource>, placeholder: &str) -> String {
+    if let Some(ModelSource::Path(path)) = source { as_path(path) } else { placeholder.into() }
+}
 
-    fn hub(repo: &str) -> ModelSource {
-        ModelSource::Hub { repo: repo.into(), revision: Some("abc123".into()) }
-    }
-
-    #[test]
-    fn each_setting_that_was_priced_is_on_the_command_line() {
-        let tuned: fn(&mut Settings) = |it| {
-            (it.sequences, it.gpus, it.ubatch) = (Some(2), 2, Some(4096));
-            (it.cache_type_k, it.cache_type_v) = (CacheType::Fp8, CacheType::Fp8);
-        };
-        let llama = "llama-server -hf o/r -hff 'q4/a b.gguf' --no-mmproj -c 8192 -np 2 -ngl all -ts '1,1' \
-                     -ctk f8_e4m3 -ctv f8_e4m3 -ub 4096 -b 4096";
-        let vllm = "vllm serve o/r --revision abc123 --max-model-len 4096 --max-num-seqs 2 --max-num-batched-tokens 4096 \
-                    --tensor-parallel-size 2 --kv-cache-dtype fp8 --language-model-only";
-        let mlx = "mlx_lm.server --model o/r --decode-concurrency 1 --prompt-concurrency 1 --prompt-cache-size 1 \
-                   --kv-bits 8 --quantized-kv-start 0";
-        check(Engine::LlamaCpp, hub("o/r"), tuned, Some(llama));
-        check(Engine::Vllm, hub("o/r"), tuned, Some(vllm));
-        check(Engine::Mlx, hub("o/r"), |it| it.cache_type_k = CacheType::Q8_0, Some(mlx));
-        check(Engine::Ollama, hub("o/r"), |_| {}, Some("env 'OLLAMA_CONTEXT_LENGTH=4096' ollama serve"));
-        check(Engine::Ollama, hub("o/r"), |it| it.gpu_layers = Some(3), None);
-        check(Engine::Generic, hub("o/r"), |_| {}, None);
-    }
-
-    #[test]
-    fn a_strangers_name_stays_one_word() {
-        for (path, word) in [
-            ("-rf.gguf", Some("./-rf.gguf")),
-            ("a;$(b).gguf", Some("'a;$(b).gguf'")),
-            ("models/", Some("'models/q4/a b.gguf'")),
-            ("a\n\u{1b}[2J.gguf", None),
-        ] {
-            let expected = word.map(|word| format!("llama-server -m {word} -c 4096 -ngl all"));
-            check(Engine::LlamaCpp, ModelSource::Path(path.into()), |_| {}, expected.as_deref());
-        }
-        check(Engine::Vllm, hub("--help/x"), |_| {}, None);
-    }
-
-    #[test]
-    fn computed_weights_name_no_file() {
-        let variant = measured_variant("Qwen/Qwen3-8B", "Q4_K_M").unwrap();
-        let line = command(&variant, &Settings::new(Engine::LlamaCpp), 4096, &hub("Qwen/Qwen3-8B"));
-        assert_eq!(line.unwrap(), "llama-server -m MODEL.gguf -c 4096 -ngl all");
-    }
+fn as_path(path: &str) -> String {
+    if path.starts_with('-') { format!("./{path}") } else { path.to_owned() }
 }
