@@ -52,7 +52,7 @@ fn computed_mixes_are_within_two_percent_of_the_quantizers_own() {
             compared += 1;
         }
     }
-    assert!(compared > 50);
+    assert_eq!(compared, 62);
 }
 
 #[test]
