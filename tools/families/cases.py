@@ -63,27 +63,13 @@ CHOICES: dict[str, list[object]] = {
     "topk_group": [1],
 }
 TOP_K = ("num_experts_per_tok", "num_experts_per_token", "moe_topk", "moe_k", "top_k_experts")
-# These two are never left to their defaults.
-ESSENTIAL = (
-    "is_decoder",
-    "hidden_size",
-    "n_embd",
-    "d_model",
-    "embedding_dim",
-    "num_attention_heads",
-    "hybrid_override_pattern",
-    "layers_block_type",
-)
-DEPTHS = (
-    "num_hidden_layers",
-    "n_layer",
-    "n_layers",
-    "num_layers",
-    "num_blocks",
-    "decoder_layers",
-    "n_input_layers",
-    "n_output_layers",
-)
+# Never left to their defaults: the depth, the width, and what must agree with them.
+ESSENTIAL = {
+    *("num_hidden_layers", "n_layer", "n_layers", "num_layers", "num_blocks", "decoder_layers"),
+    *("hidden_size", "n_embd", "d_model", "embedding_dim", "num_attention_heads"),
+    *("hybrid_override_pattern", "layers_block_type", "n_input_layers", "n_output_layers", "is_decoder"),
+}
+# Keys that some classes read without declaring them.
 UNDECLARED = ("head_dim", "full_attention_interval", "sliding_window_pattern", "index_topk_freq")
 
 
@@ -110,7 +96,7 @@ def draw(model_type: str, used: set[str], rng: random.Random) -> Json:
     # Some keys are left to their defaults, but none that would make the model large.
     optional = [key for key in keys if key in used and not (isinstance(defaults.get(key), int) and defaults[key] > 256)]
     for key in rng.sample(optional, min(len(optional), rng.choice([0, 2, 4]))):
-        if key not in ESSENTIAL + DEPTHS:
+        if key not in ESSENTIAL:
             del keys[key]
     return {"model_type": model_type, **keys}
 
