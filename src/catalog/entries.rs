@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -45,7 +45,7 @@ impl Entry {
 
 /// One snapshot of a catalog folder.
 pub struct Catalog {
-    pub tables: Tables,
+    pub tables: Arc<Tables>,
     store: Option<Store>,
     named: Vec<String>,
     reader: Mutex<Reader>,
@@ -62,11 +62,11 @@ impl Contents for Store {
 impl Catalog {
     /// A missing folder is an empty one. Of the private repos in the store, only the `named` ones are seen.
     pub fn open(dir: &Path, named: &[String]) -> Result<Self> {
-        Self::with_store_in(dir, Tables::load(dir)?, named)
+        Self::with_tables(dir, Arc::new(Tables::load(dir)?), named)
     }
 
-    /// The same, with tables from elsewhere.
-    pub fn with_store_in(dir: &Path, tables: Tables, named: &[String]) -> Result<Self> {
+    /// The same, with tables that are loaded already.
+    pub fn with_tables(dir: &Path, tables: Arc<Tables>, named: &[String]) -> Result<Self> {
         let store = Store::open_read(dir)?.map(|store| store.naming(named)).transpose()?;
         Ok(Self { tables, store, named: named.to_vec(), reader: Mutex::default() })
     }

@@ -32,7 +32,11 @@ pub struct Tables {
 impl Tables {
     pub fn load(dir: &Path) -> Result<Self> {
         let mut folder = Folder { dir, hash: Sha256::new() };
-        let families = folder.read("families.toml", |bytes| Families::parse(&text(bytes)))?;
+        // Checking every family takes longer than an answer should, and a checkout has the built-in file here.
+        let is_edited = |bytes: &[u8]| bytes != include_bytes!("../../catalog/families.toml");
+        let families = folder
+            .read("families.toml", |bytes| is_edited(bytes).then(|| Families::parse(&text(bytes))).transpose())?
+            .flatten();
         let constants = folder.read("engines.toml", |bytes| Constants::parse(&text(bytes)))?;
         let devices = folder.read("devices.csv", |csv| Devices::builtin().extended(csv))?;
         let corrections = folder.read("corrections.csv", |csv| Corrections::builtin().extended(csv))?;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{CARD_COUNTS, Question, largest_with_headroom};
-use crate::estimate::engines::{loads, offload_steps};
+use crate::estimate::engines::offload_steps;
 use crate::estimate::{CacheType, Settings};
 use crate::variant::Variant;
 
@@ -74,8 +74,7 @@ impl<'a> Question<'a> {
 
     fn smaller_variant(&self, variants: &'a [Variant]) -> Option<Advice<'a>> {
         let smaller = variants.iter().filter(|variant| variant.weight_bytes() < self.variant.weight_bytes());
-        let loadable = smaller.filter(|variant| loads(self.settings.engine, variant.format));
-        let question = largest_with_headroom(loadable.map(|variant| Self { variant, ..self.clone() }))?;
+        let question = largest_with_headroom(smaller.map(|variant| Self { variant, ..self.clone() }))?;
         Some(Advice { change: Change::Variant(question.variant.name.clone()), question })
     }
 

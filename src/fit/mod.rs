@@ -11,7 +11,6 @@ pub use answer::{Answer, Card};
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use crate::device::Device;
 use crate::estimate::engines::{default_engine, loads, runs_on};
@@ -55,6 +54,12 @@ impl<'a> Question<'a> {
         self.device.is_some_and(fits)
     }
 
+    /// Whether the engine loads this format on this platform, and is not known to refuse the device.
+    pub fn is_runnable(&self) -> bool {
+        let engine = self.settings.engine;
+        loads(engine, self.variant.format) && runs_on(engine, self.platform()) && self.supported() != Some(false)
+    }
+
     fn supported(&self) -> Option<bool> {
         let device = self.device?;
         supported(self.settings.engine, self.variant.format, device.platform, device.target.as_deref())
@@ -71,16 +76,18 @@ pub fn usual_context(variant: &Variant) -> u64 {
     variant.record.native_context.map_or(USUAL_CONTEXT, |native| native.min(USUAL_CONTEXT))
 }
 
-/// The format's default engine or, where that does not run on the platform, the first that does.
+/// The format's default engine or, on a Mac where that does not run, MLX.
 pub fn usual_engine(format: Format, platform: Platform) -> Engine {
     let default = default_engine(format);
-    let mut engines = [default].into_iter().chain(Engine::VARIANTS.iter().copied().filter(|it| *it != Engine::Generic));
-    engines.find(|engine| loads(*engine, format) && runs_on(*engine, platform)).unwrap_or(default)
+    [default, Engine::Mlx]
+        .into_iter()
+        .find(|engine| loads(*engine, format) && runs_on(*engine, platform))
+        .unwrap_or(default)
 }
 
 /// Of questions about one model's variants, the best that runs: published before computed, then the largest.
 pub fn largest_with_headroom<'a>(questions: impl IntoIterator<Item = Question<'a>>) -> Option<Question<'a>> {
     let mut ranked =
         questions.into_iter().sorted_by_key(|it| (it.variant.is_computed(), Reverse(it.variant.weight_bytes())));
-    ranked.find(|question| question.supported() != Some(false) && question.has_headroom())
+    ranked.find(|question| question.is_runnable() && question.has_headroom())
 }

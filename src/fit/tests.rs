@@ -2,6 +2,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
+use strum::VariantArray;
+
 use super::*;
 use crate::basis::{Basis, Reason};
 use crate::device::Devices;
@@ -63,6 +65,15 @@ fn what_nothing_bounds_is_neither_refused_nor_zero() {
 }
 
 #[test]
+fn gpt_oss_20b_is_11_to_14_gb_under_every_label_that_is_offered() {
+    let variants = starter_model("openai/gpt-oss-20b").variants;
+    assert!(
+        variants.len() > 1
+            && variants.iter().all(|it| (11..14).contains(&(it.weight_bytes().unwrap() / 1_000_000_000)))
+    );
+}
+
+#[test]
 fn two_cards_are_two_checks() {
     let devices = Devices::builtin();
     let variant = starter_model("meta-llama/Llama-3.1-70B-Instruct").variant("Q3_K_M", false).unwrap();
@@ -102,10 +113,7 @@ fn one_step_up<'a>(asked: &Question<'a>, advice: &Advice<'a>, variants: &'a [Var
             };
             let larger =
                 variants.iter().filter(between).filter(|it| it.weight_bytes() != advised.variant.weight_bytes());
-            larger
-                .filter(|it| loads(asked.settings.engine, it.format))
-                .map(|variant| Question { variant, ..advised.clone() })
-                .collect()
+            larger.map(|variant| Question { variant, ..advised.clone() }).filter(Question::is_runnable).collect()
         }
         Change::CacheType(kind) => {
             let finer = if kind == CacheType::Q4_0 { CacheType::Q8_0 } else { CacheType::F16 };

@@ -99,7 +99,7 @@ impl Model {
         let adopted: Vec<Format> = unread.filter_map(|variant| adopt(variant, shape, &record)).collect();
         if !adopted.is_empty() && self.record.shape.is_none() {
             if adopted.iter().any(|format| *format != Format::Gguf) {
-                self.variants.extend(QUANTIZATIONS.map(|format| computed_variant(&record, format, false)));
+                self.variants.extend(computed_variants(&record).into_iter().skip(1));
             }
             self.record = record;
         }
@@ -147,11 +147,15 @@ fn computed_variant(record: &Arc<ShapeRecord>, format: Computed, quantize_embedd
     }
 }
 
-/// 16 bits first. Quantizations are offered only for a model whose parameters we are sure of.
+/// As trained first. Quantizations are offered only for a model whose parameters we are sure of.
 fn computed_variants(record: &Arc<ShapeRecord>) -> Vec<Variant> {
+    let Some(shape) = &record.shape else { return Vec::new() };
     let doubts = [Reason::UnknownFamily, Reason::ParamsGuessed, Reason::ParamsDisagree];
-    let quantizations =
-        if doubts.iter().any(|doubt| record.reasons.contains(*doubt)) { &[][..] } else { &QUANTIZATIONS };
-    let formats = [Computed::Bf16].iter().chain(quantizations).filter(|_| record.shape.is_some());
-    formats.map(|format| computed_variant(record, *format, false)).collect()
+    let (as_trained, quantizations) = match shape.mxfp4_experts {
+        _ if doubts.iter().any(|doubt| record.reasons.contains(*doubt)) => (Computed::Bf16, &[][..]),
+        // Every quantization keeps such experts as they are, so two stand for all.
+        true => (Computed::Mxfp4, &[Computed::Q8_0, Computed::Q4KM][..]),
+        false => (Computed::Bf16, &QUANTIZATIONS[..]),
+    };
+    [as_trained].iter().chain(quantizations).map(|format| computed_variant(record, *format, false)).collect()
 }

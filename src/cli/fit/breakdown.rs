@@ -6,7 +6,6 @@ use anyhow::Result;
 use console::style;
 use itertools::Itertools;
 use vramdex::basis::Basis;
-use vramdex::estimate::engines::loads;
 use vramdex::estimate::speed::Speed;
 use vramdex::estimate::{Memory, Verdict};
 use vramdex::fit::{Answer, Card, Change, Question};
@@ -82,9 +81,8 @@ pub(super) fn device_line(asking: &Asking) -> String {
 
 fn print_variants(chosen: &Answer, subject: &Subject, asking: &Asking) -> Result<()> {
     let others = subject.model.variants.iter().filter(|variant| variant.name != chosen.variant);
-    let others =
-        others.map(|variant| asking.question(variant)).filter(|it| loads(it.settings.engine, it.variant.format));
-    let others = others.filter_map(|question| question.answer().ok()).filter(|answer| answer.supported != Some(false));
+    let others = others.map(|variant| asking.question(variant)).filter(Question::is_runnable);
+    let others = others.filter_map(|question| question.answer().ok());
     let rows =
         others.chain([chosen.clone()]).sorted_by_key(|answer| std::cmp::Reverse(answer.weight_bytes)).map(|answer| {
             let mark = if answer.variant == chosen.variant { '›' } else { ' ' };

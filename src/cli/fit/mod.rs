@@ -5,6 +5,8 @@ mod breakdown;
 mod ranking;
 mod subject;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
@@ -68,10 +70,10 @@ impl<'a> Asking<'a> {
 }
 
 pub fn run(args: &FitArgs, common: &Common) -> Result<()> {
-    let tables = Tables::load(&common.catalog)?;
+    let tables = Arc::new(Tables::load(&common.catalog)?);
     let device = args.device(&tables.devices)?;
     let mut asking = Asking { args, settings: args.settings(), device: device.as_ref(), constants: tables.constants() };
-    let Some(name) = &args.model else { return ranking::print(&asking, common) };
+    let Some(name) = &args.model else { return ranking::print(&asking, &tables, common) };
 
     let subject = Subject::find(name, &tables, common)?;
     let variant = chosen_variant(&subject, args)?;

@@ -1,12 +1,12 @@
 //! What runs on a device.
 
 use std::io::{Write, stdout};
+use std::sync::Arc;
 
 use anyhow::Result;
 use hashlink::LinkedHashMap;
 use serde::Serialize;
-use vramdex::catalog::{Catalog, Lineage};
-use vramdex::estimate::engines::loads;
+use vramdex::catalog::{Catalog, Lineage, Tables};
 use vramdex::fit::{Answer, largest_with_headroom};
 
 use super::Asking;
@@ -24,9 +24,9 @@ struct Runnable {
 }
 
 /// The most downloaded models that leave headroom, each with its largest such variant. Exact shapes come first.
-pub(super) fn print(asking: &Asking, common: &Common) -> Result<()> {
+pub(super) fn print(asking: &Asking, tables: &Arc<Tables>, common: &Common) -> Result<()> {
     let job = common.job()?;
-    let catalog = Catalog::open(&common.catalog, &job.crawl.repos)?;
+    let catalog = Catalog::with_tables(&common.catalog, tables.clone(), &job.crawl.repos)?;
     let (mut lineage, mut by_original) = (Lineage::new(&catalog), LinkedHashMap::<_, Runnable>::new());
     for name in catalog.most_downloaded(job.matrix.top)? {
         let Some(entry) = catalog.entry(&name)? else { continue };
@@ -36,7 +36,7 @@ pub(super) fn print(asking: &Asking, common: &Common) -> Result<()> {
             continue;
         }
         let questions = entry.model.variants.iter().map(|variant| asking.question(variant));
-        let best = largest_with_headroom(questions.filter(|it| loads(it.settings.engine, it.variant.format)));
+        let best = largest_with_headroom(questions);
         // A re-upload's real file takes the place of its original's computed one.
         if let Some(best) = best.filter(|best| listed.is_none() || !best.variant.is_computed()) {
             by_original.replace(

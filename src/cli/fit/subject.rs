@@ -33,12 +33,12 @@ enum Place {
 
 impl Subject {
     /// A path, or else a repo: the catalog's, the Hugging Face cache's, the starter list's, and last the Hub's.
-    pub fn find(name: &str, tables: &Tables, common: &Common) -> Result<Self> {
+    pub fn find(name: &str, tables: &Arc<Tables>, common: &Common) -> Result<Self> {
         let could_be_repo = is_repo_name(name) && !FILE_EXTENSIONS.iter().any(|extension| name.ends_with(extension));
         if Path::new(name).exists() {
             return Self::local(name, Path::new(name), tables);
         }
-        let entry = Catalog::open(&common.catalog, &[name.into()])?.entry(name)?;
+        let entry = Catalog::with_tables(&common.catalog, tables.clone(), &[name.into()])?.entry(name)?;
         let is_read = |entry: &Entry| {
             entry.source != Source::Starter
                 && !matches!(entry.status, Status::Pending | Status::Failed | Status::NotFound)
@@ -52,7 +52,10 @@ impl Subject {
         {
             return Ok(cached);
         }
-        entry.filter(|entry| entry.source == Source::Starter).map_or_else(|| fetch(name, common), Ok).map(Self::listed)
+        entry
+            .filter(|entry| entry.source == Source::Starter)
+            .map_or_else(|| fetch(name, tables, common), Ok)
+            .map(Self::listed)
     }
 
     fn local(name: &str, path: &Path, tables: &Tables) -> Result<Self> {
@@ -114,7 +117,7 @@ impl Subject {
 }
 
 /// Reads one repo into a store of its own, so that asking neither changes the catalog nor waits for its writer.
-fn fetch(repo: &str, common: &Common) -> Result<Entry> {
+fn fetch(repo: &str, tables: &Arc<Tables>, common: &Common) -> Result<Entry> {
     let (scratch, repos) = (tempfile::tempdir()?, vec![repo.to_owned()]);
     common
         .note(format_args!("{repo} is not in the catalog; reading it from the Hub (`vramdex crawl {repo}` keeps it)."));
@@ -122,7 +125,7 @@ fn fetch(repo: &str, common: &Common) -> Result<Entry> {
     if let Some(trouble) = trouble(crawl(&job, scratch.path(), true, &Arc::default())?)? {
         return Err(trouble.into());
     }
-    match Catalog::with_store_in(scratch.path(), Tables::load(&common.catalog)?, &repos)?.entry(repo)? {
+    match Catalog::with_tables(scratch.path(), tables.clone(), &repos)?.entry(repo)? {
         Some(Entry { status: Status::Failed, detail, .. }) => {
             bail!("{repo} could not be read: {}", detail.unwrap_or_default())
         }

@@ -60,7 +60,7 @@ pub fn rows<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<Line<T>>, SheetErro
     let mut lines = lines(&text, separator).skip(header_index);
     let header = lines.next().expect("the header was just found");
     let columns = columns(&header.row, known).map_err(|cause| header.error(cause))?;
-    let is_data = |line: &Line<StringRecord>| line.row != header.row && !is_blank_or_comment(&line.row);
+    let is_data = |line: &Line<StringRecord>| line.row != header.row && !is_remark(&line.row);
     let read = |line: Line<StringRecord>| match parse(&line.row, &columns, separator) {
         Ok(row) => Ok(Line { number: line.number, row }),
         Err(cause) => Err(line.error(cause)),
@@ -100,24 +100,33 @@ fn column_name(cell: &str) -> String {
     cell.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join("_")
 }
 
-/// The field of each column. One with no name, such as a row index, has none.
+/// The field of each column. A user's own column, such as remarks or a row index, has none.
 fn columns(header: &StringRecord, known: &[&'static str]) -> Result<Vec<Option<&'static str>>, String> {
-    let field = |cell: &str| match column_name(cell) {
-        name if name.is_empty() => Ok(None),
-        name => match known.iter().find(|field| **field == name) {
-            Some(field) => Ok(Some(*field)),
-            None => Err(format!("unknown column `{cell}`; {}", suggest::hint(&name, known))),
+    let names = header.iter().map(column_name).collect_vec();
+    let absent = known.iter().copied().filter(|field| names.iter().all(|name| name != field)).collect_vec();
+    let field = |(name, cell): (&String, &str)| match known.iter().find(|field| *field == name) {
+        Some(field) => Ok(Some(*field)),
+        None => match likely_meant(name, &absent) {
+            Some(field) => Err(format!("unknown column `{cell}`; did you mean `{field}`?")),
+            None => Ok(None),
         },
     };
-    let columns: Vec<_> = header.iter().map(field).try_collect()?;
+    let columns: Vec<_> = names.iter().zip(header).map(field).try_collect()?;
     match columns.iter().flatten().duplicates().next() {
         Some(name) => Err(format!("the column `{name}` appears twice")),
         None => Ok(columns),
     }
 }
 
-fn is_blank_or_comment(row: &StringRecord) -> bool {
-    row.iter().all(str::is_empty) || row[0].starts_with('#')
+/// A column that is spelt like one of ours, or shares a word with it, would lose its values if it were passed over.
+fn likely_meant<'a>(name: &str, fields: &[&'a str]) -> Option<&'a str> {
+    let shares_a_word = |field: &&str| field.split('_').any(|word| name.split('_').contains(word));
+    suggest::nearest(name, fields.iter().copied()).or_else(|| fields.iter().copied().find(shares_a_word))
+}
+
+/// Blank rows, comments, and a spreadsheet's row of totals.
+fn is_remark(row: &StringRecord) -> bool {
+    row.iter().all(str::is_empty) || row[0].starts_with('#') || row[0].eq_ignore_ascii_case("total")
 }
 
 fn parse<T: DeserializeOwned>(row: &StringRecord, columns: &[Option<&str>], separator: u8) -> Result<T, String> {

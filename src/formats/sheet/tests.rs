@@ -22,6 +22,7 @@ fn untidy_files_read_as_the_clean_one() {
     for text in [
         "id,memory_gib,year\né,1234.5,2024\n",
         "\u{feff}ID;Memory GiB;Year\r\né;1234,5;2024\r\n",
+        "id,remarks,memory_gib,year\né,loud,1234.5,2024\nTotal,,1234.5,",
         "sep=;\nid;memory_gib;year\né;1.234,5;2024",
         "My cards,,\n,,\n\nyear, id ,memory_gib,\n\n2024.0, é ,\"1,234.5\",\n,,,\n",
         ",id,memory_gib,year\n0,é,1234.5,2024\n# a note\n,id,memory_gib,year\n",
@@ -39,6 +40,7 @@ fn ambiguous_and_wrong_files_name_the_line_and_cause() {
         (b"id,memory_gib\na,23,5", "line 2: 3 cells, but the header has 2"),
         (b"id,memory_gib,year\na,2024", "line 2: 2 cells, but the header has 3"),
         (b"id,memory_gb\na,1", "unknown column `memory_gb`; did you mean `memory_gib`?"),
+        (b"id,memory_gib,release_year\na,1,2024", "unknown column `release_year`; did you mean `year`?"),
         (b"id,memory_gib,ID\na,1,b", "`id` appears twice"),
         (b"id,memory_gib,year\na,1,20.5", "not a whole number"),
         (b"id,memory_gib\na,", "line 2: no value for `memory_gib`"),
