@@ -21,12 +21,15 @@ pub enum Block {
 }
 
 #[derive(Debug, Clone, Copy, EnumString)]
-#[strum(serialize_all = "snake_case")]
 pub enum Keeps {
-    CacheHeads,
-    CacheLatent,
-    CacheCompressed,
-    CacheShared,
+    #[strum(serialize = "cache_heads")]
+    Heads,
+    #[strum(serialize = "cache_latent")]
+    Latent,
+    #[strum(serialize = "cache_compressed")]
+    Compressed,
+    #[strum(serialize = "cache_shared")]
+    Shared,
 }
 
 #[derive(Debug, Clone, Copy, EnumString)]
@@ -153,10 +156,10 @@ impl Draft<'_> {
         let [a, b, c, d] = arguments.map(Val::dim);
         let kv_heads = a.filter(|kv_heads| heads.dim().is_none_or(|heads| *kv_heads <= heads));
         let complete = || match keeps {
-            Keeps::CacheHeads => Some(Cache::Heads { kv_heads: kv_heads?, key: b?, value: c? }),
-            Keeps::CacheShared => Some(Cache::Shared { kv_heads: kv_heads?, key: b?, value: c? }),
-            Keeps::CacheLatent => Some(Cache::Latent { rank: a?, key: b?, value: c?, rope: arguments[3].count()? }),
-            Keeps::CacheCompressed => Some(Cache::Compressed { size: b?, ratio: d }),
+            Keeps::Heads => Some(Cache::Heads { kv_heads: kv_heads?, key: b?, value: c? }),
+            Keeps::Shared => Some(Cache::Shared { kv_heads: kv_heads?, key: b?, value: c? }),
+            Keeps::Latent => Some(Cache::Latent { rank: a?, key: b?, value: c?, rope: arguments[3].count()? }),
+            Keeps::Compressed => Some(Cache::Compressed { size: b?, ratio: d }),
         };
         let cache = complete().unwrap_or_else(|| self.half_specified(heads.dim(), b));
         let guessed_heads = Dim::new(self.width.get().div_ceil(NARROW_HEAD)).unwrap_or(self.width);
@@ -187,22 +190,24 @@ impl Draft<'_> {
         }
     }
 
-    fn recurrent(&mut self, kind: RecurrentKind, [inner, channels, kernel, state]: [Val; 4]) {
-        // An argument that a kind has no use for is zero, and one that it needs must be positive.
-        let needed = |value: Val, has_use: bool| if has_use { value.positive() } else { Some(0) };
-        let convolves = kind != RecurrentKind::Lightning;
-        let complete = || {
-            Some(Recurrent {
-                kind,
-                inner: inner.positive()?,
-                conv_channels: needed(channels, convolves)?,
-                conv_kernel: needed(kernel, convolves)?,
-                state: needed(state, kind != RecurrentKind::ShortConv)?,
-            })
-        };
-        self.layer.recurrent = complete();
+    /// A state that cannot be sized is priced as attention at the full width.
+    fn recurrent(&mut self, kind: RecurrentKind, arguments: [Val; 4]) {
+        self.layer.recurrent = complete_mixer(kind, arguments);
         if self.layer.recurrent.is_none() {
-            self.attention(Keeps::CacheHeads, Val::Null, [Val::Null; 4]);
+            self.attention(Keeps::Heads, Val::Null, [Val::Null; 4]);
         }
     }
+}
+
+fn complete_mixer(kind: RecurrentKind, [inner, channels, kernel, state]: [Val; 4]) -> Option<Recurrent> {
+    // An argument that a kind has no use for is zero, and one that it needs must be positive.
+    let needed = |value: Val, has_use: bool| if has_use { value.positive() } else { Some(0) };
+    let convolves = kind != RecurrentKind::Lightning;
+    Some(Recurrent {
+        kind,
+        inner: inner.positive()?,
+        conv_channels: needed(channels, convolves)?,
+        conv_kernel: needed(kernel, convolves)?,
+        state: needed(state, kind != RecurrentKind::ShortConv)?,
+    })
 }
