@@ -94,7 +94,10 @@ impl Files {
             }
             Want::Size if name.ends_with(".safetensors") => match safetensors::read(BufReader::new(file), size) {
                 Ok(_) => None,
-                Err(error) => return Ok(self.problems.push(format!("{name}: {error}"))),
+                Err(error) => {
+self.problems.push(format!("{name}: {error}"));
+return Ok(());
+}
             },
             Want::Size => None,
         };

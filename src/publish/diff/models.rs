@@ -104,7 +104,7 @@ fn read(output: &Path, downloads: &mut Downloads) -> Result<Facts> {
 fn changes(old: &[Arc<(String, String)>], new: &[Arc<(String, String)>]) -> Vec<FieldChange> {
     let pairs = old.iter().merge_join_by(new, |a, b| a.0.cmp(&b.0));
     let change = |pair: EitherOrBoth<&Arc<(String, String)>>| {
-        let field = pair.clone().into_left().0.clone();
+        let field = pair.into_left().0.clone();
         let (old, new) = pair.map_any(|old| old.1.clone(), |new| new.1.clone()).left_and_right();
         (old != new).then_some(FieldChange { field, old, new })
     };
