@@ -95,9 +95,9 @@ impl Files {
             Want::Size if name.ends_with(".safetensors") => match safetensors::read(BufReader::new(file), size) {
                 Ok(_) => None,
                 Err(error) => {
-self.problems.push(format!("{name}: {error}"));
-return Ok(());
-}
+                    self.problems.push(format!("{name}: {error}"));
+                    return Ok(());
+                }
             },
             Want::Size => None,
         };

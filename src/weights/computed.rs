@@ -7,9 +7,8 @@ use crate::shape::Shape;
 use crate::variant::Format;
 
 /// A format whose size we can work out from a shape.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(strum::Display, strum::EnumString, strum::VariantArray, strum::VariantNames)]
 #[strum(ascii_case_insensitive)]
 pub enum Computed {
     #[strum(serialize = "bf16")]

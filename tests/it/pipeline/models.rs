@@ -28,12 +28,12 @@ pub fn checkpoint(name: &str) -> Repo {
 }
 
 pub fn keys() -> GgufWriter {
-    keys_with_context(32_768)
+    keys_with(LAYERS, 32_768)
 }
 
-pub fn keys_with_context(context: u64) -> GgufWriter {
+pub fn keys_with(layers: u64, context: u64) -> GgufWriter {
     let keys = [
-        ("block_count", LAYERS),
+        ("block_count", layers),
         ("context_length", context),
         ("embedding_length", WIDTH),
         ("feed_forward_length", FEED_FORWARD),

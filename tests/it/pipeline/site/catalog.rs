@@ -4,7 +4,7 @@ use vramdex::formats::gguf::GgmlType;
 
 use crate::hub::{Hub, Repo};
 use crate::pipeline::Workspace;
-use crate::pipeline::models::{LAYERS, checkpoint, config, gguf, keys_with_context, projector, with_blocks, with_ends};
+use crate::pipeline::models::{LAYERS, checkpoint, config, gguf, keys_with, projector, with_blocks, with_ends};
 
 pub const MARKUP: &str = r#"<img src=x onerror="alert('&amp;')">$(id)`id`"#;
 
@@ -20,7 +20,7 @@ fn many_quantizations(name: &str) -> Repo {
     let kinds = [GgmlType::Q2_K, GgmlType::Q3_K, GgmlType::Q4_K, GgmlType::Q6_K, GgmlType::Q8_0];
     let mut repo = Repo::new(name).tag("base_model:quantized:acme/Dense-7B").gguf("mmproj-F16.gguf", projector());
     for (kind, (ends, suffix)) in itertools::iproduct!(kinds, kinds.into_iter().zip(["XS", "S", "M", "L", "XL"])) {
-        let file = with_blocks(with_ends(keys_with_context(131_072), ends), 0..LAYERS, kind).finish();
+        let file = with_blocks(with_ends(keys_with(LAYERS, 131_072), ends), 0..LAYERS, kind).finish();
         repo = repo.gguf(&format!("Dense-7B-{}_{suffix}.gguf", kind.name), file);
     }
     repo
