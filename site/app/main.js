@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 import { controls } from "./controls.js";
-import { byId, fill, h } from "./dom.js";
+import { byId, h, patch } from "./dom.js";
 import { usableBytes } from "./lookup.js";
 import { message } from "./parts.js";
 import { ask } from "./question.js";
@@ -99,10 +99,11 @@ async function show(asked, record) {
   }
   // A pre-rendered page keeps the title that search engines know it by.
   if (record || location.search || before) document.title = `${view.title} · vramdex`;
-  const focused = main.contains(document.activeElement) && document.activeElement;
-  fill(main, view.content).ariaBusy = "false";
-  if (focused) (document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
-  if (record && focused && isNewPage) scrollTo(0, 0);
+  const focused = main.contains(document.activeElement) ? document.activeElement?.id : undefined;
+  patch(main, h("div", {}, view.content));
+  main.ariaBusy = "false";
+  if (focused !== undefined) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
+  if (record && focused !== undefined && isNewPage) scrollTo(0, 0);
   byId("status").textContent = view.said;
 }
 

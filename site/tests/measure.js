@@ -21,9 +21,8 @@ async function time([id, values]) {
   for (const value of values) {
     await new Promise((resolve) => setTimeout(resolve, 50));
     const updated = new Promise((resolve) => {
-      new MutationObserver(resolve).observe(document.querySelector(`#${id}-list`) ?? document.querySelector("#view"), {
-        childList: true,
-      });
+      const watched = document.getElementById(`${id}-list`) ?? document.getElementById("status");
+      new MutationObserver(resolve).observe(watched, { childList: true });
     });
     const start = performance.now();
     input.value = value;
@@ -51,10 +50,14 @@ for (const [address, id, values] of [
   const page = await site.visitor();
   await page.open(address);
   await page.waitForLoadState("networkidle");
+  // Processor time still means something on a busy machine.
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
   const times = await page.evaluate(time, [id, Array(ROUNDS).fill(values).flat()]);
-  console.log(
-    `${id} at /${address}: median ${times[times.length >> 1].toFixed(1)} ms, worst ${times.at(-1).toFixed(1)} ms`,
-  );
+  const { metrics } = await devtools.send("Performance.getMetrics");
+  const busy = (1000 * metrics.find(({ name }) => name === "TaskDuration").value) / times.length;
+  const [median, worst, mean] = [times[times.length >> 1], times.at(-1), busy].map((ms) => `${ms.toFixed(0)} ms`);
+  console.log(`${id} at /${address}: median ${median}, worst ${worst}; ${mean} of the page's thread, with painting`);
   await page.close();
 }
 await site.close();

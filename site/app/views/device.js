@@ -12,7 +12,7 @@ import { inView, NEW_MODEL } from "../state.js";
 /** @import { View } from "../parts.js" */
 /** @import { Scene } from "../question.js" */
 
-const ROWS_A_PAGE = 40;
+const ROWS_A_PAGE = 30;
 
 /** What `sort` may name, each from the greatest down; a leading `-` turns it round. @type {Record<string, (pick: BestVariant) => number | null>} */
 const ORDERS = {
@@ -133,17 +133,16 @@ function body(scene, [first, ...others]) {
   const label = `${others.length} more ${others.length === 1 ? "upload" : "uploads"}`;
   const unfold = others.length > 0 && h("button", { class: "link", "aria-expanded": "false" }, label);
   const from = first.original_model && h("span", {}, `from ${first.repo}`);
-  const lead = row(scene, first, first.original_model ?? first.repo, [from, unfold]);
-  const group = h("tbody", {}, lead);
   if (unfold) {
     unfold.addEventListener("click", () => {
       const open = unfold.ariaExpanded === "false";
+      const lead = unfold.closest("tr");
       unfold.ariaExpanded = String(open);
-      while (lead.nextSibling) lead.nextSibling.remove();
-      if (open) group.append(...others.map((pick) => row(scene, pick, pick.repo, null)));
+      while (lead?.nextSibling) lead.nextSibling.remove();
+      if (open) lead?.after(...others.map((pick) => row(scene, pick, pick.repo, null)));
     });
   }
-  return group;
+  return h("tbody", {}, row(scene, first, first.original_model ?? first.repo, [from, unfold]));
 }
 
 /** @param {Scene} scene @param {BestVariant} pick @param {string} name @param {Child} notes */

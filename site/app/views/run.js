@@ -19,7 +19,6 @@ const onHub = (...paths) => `https://huggingface.co/${paths.join("/").split("/")
 
 /** @param {string} text @param {string} [id] */
 export function copyable(text, id) {
-  const code = h("code", { id }, text);
   const button = h("button", { "aria-live": "polite" }, "Copy");
   button.addEventListener("click", async () => {
     try {
@@ -27,10 +26,10 @@ export function copyable(text, id) {
       fill(button, "Copied");
     } catch {
       // Only secure pages may write to the clipboard.
-      getSelection()?.selectAllChildren(code);
+      getSelection()?.selectAllChildren(button.previousSibling ?? button);
     }
   });
-  return h("div", { class: "copyable" }, code, button);
+  return h("div", { class: "copyable" }, h("code", { id }, text), button);
 }
 
 /** @param {ModelRow} model @param {VariantFile[]} files */
