@@ -19,6 +19,8 @@ import { absentView, unknownView } from "./views/unpriced.js";
 /** @import { State } from "./state.js" */
 
 const VIEWS = ["fit", "device", "matrix", "accuracy"];
+/** Small changes reach the address once they pause: writing it is slow, and Safari limits how often. */
+const SETTLE_MS = 150;
 const landing = location.pathname;
 const tabs = byId("tabs").querySelectorAll("a");
 
@@ -26,6 +28,7 @@ const tabs = byId("tabs").querySelectorAll("a");
 let shown;
 /** Tells the latest change from slower, earlier ones. */
 let changes = 0;
+let pendingAddress = 0;
 const updateControls = controls(byId("controls"), { shown: () => shown, go: (state) => show(state, true) });
 
 /** Fills in what the address leaves out. @param {State} asked @returns {Promise<Scene>} */
@@ -91,7 +94,9 @@ async function show(asked, record) {
   const isNewPage = /** @type {const} */ (["view", "model", "repo", "device"]).some(
     (key) => before?.[key] !== state[key],
   );
-  if (record) history[isNewPage ? "pushState" : "replaceState"](null, "", address(state));
+  clearTimeout(pendingAddress);
+  if (record && isNewPage) history.pushState(null, "", address(state));
+  else if (record) pendingAddress = setTimeout(() => history.replaceState(null, "", address(state)), SETTLE_MS);
   if (next) updateControls((shown = next));
   for (const tab of tabs) {
     tab.href = address(inView(state, tab.dataset.view ?? ""));

@@ -44,6 +44,7 @@ visit("a question can be asked by keyboard alone, and its link gives the same vi
   await page.shows(/9\.0\sGiB usable/);
 
   const shown = await page.textContent("#view");
+  await page.waitForURL(/reserve=3/);
   await page.reload();
   await page.settled();
   assert.equal(await page.textContent("#view"), shown);
