@@ -100,34 +100,44 @@ impl Pricer<'_> {
             known => known.ok(),
         };
         let decode = estimator.as_ref().map(|_| Decode::new(self.variant, &settings, self.platform, self.constants));
-        let split_settings = CARD_COUNTS.map(|gpus| Settings { gpus, ..settings.clone() });
-        let splits =
-            split_settings.iter().filter_map(|split| Some((split.gpus, self.estimator(split).ok()?))).collect_vec();
+        let split_settings = SPLITS.map(|gpus| Settings { gpus, ..settings.clone() });
+        let splits = split_settings.each_ref().map(|settings| self.estimator(settings).ok());
         let sequence_settings = [1, 2].map(|count| Settings { sequences: Some(count), ..settings.clone() });
         let [one, two] = sequence_settings.each_ref().map(|settings| self.estimator(settings).ok());
 
         let need = |context| {
             let high = |estimator: &Estimator| estimator.at(context).fullest.high;
-            let split = |cards| splits.iter().find(|(gpus, _)| *gpus == cards).map(|(_, split)| high(split));
             Need {
                 context,
                 estimate: estimator.as_ref().map(|estimator| estimator.at(context)),
                 work: decode.as_ref().map(|decode| decode.at(context)),
-                split_high: SPLITS.map(split),
+                split_high: splits.each_ref().map(|split| split.as_ref().map(high)),
                 sequence_bytes: one.as_ref().zip(two.as_ref()).map(|(one, two)| high(two).saturating_sub(high(one))),
             }
         };
         let usual = need(usual_context(self.variant));
-        let whole = usual.estimate.map(|estimate| (1, estimate.fullest.high));
-        let split_highs = splits.iter().map(|(gpus, split)| (*gpus, split.at(usual.context).fullest.high));
         Some(Run {
             profile: self.profile,
             platform: self.platform,
             needs: self.contexts.iter().copied().map(need).collect(),
             usual,
-            limits: self.limits(devices, estimator.as_ref(), &whole.into_iter().chain(split_highs).collect_vec()),
+            limits: self.limits(devices, estimator.as_ref(), &self.high_by_cards(&usual, devices)),
             offload: self.offload(&settings),
         })
+    }
+
+    /// The high end on one card and on more, until the smallest device has headroom.
+    fn high_by_cards(&self, need: &Need, devices: &[Device]) -> Vec<(u64, u64)> {
+        let Some(whole) = need.estimate else { return Vec::new() };
+        let high_on = |gpus| match SPLITS.iter().position(|split| *split == gpus) {
+            Some(place) => need.split_high[place],
+            None => {
+                Some(self.estimator(&Settings { gpus, ..self.profile.settings() }).ok()?.at(need.context).fullest.high)
+            }
+        };
+        let smallest = devices.iter().map(Device::usable).min().unwrap_or_default();
+        let splits = CARD_COUNTS.into_iter().filter_map(|gpus| Some((gpus, high_on(gpus)?)));
+        [(1, whole.fullest.high)].into_iter().chain(splits).take_while_inclusive(|(_, high)| *high > smallest).collect()
     }
 
     fn limits(&self, devices: &[Device], estimator: Option<&Estimator>, high_by_cards: &[(u64, u64)]) -> Vec<Limit> {

@@ -2,9 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hashlink::LinkedHashMap;
-use polars::prelude::{Int32Chunked, UInt32Chunked};
-use polars_arrow::array::{BooleanArray, PrimitiveArray};
+use polars::prelude::{Int32Chunked, PlHashMap, UInt32Chunked};
+use polars_arrow::array::{BooleanArray, MutableBooleanArray, MutablePrimitiveArray, PrimitiveArray};
 use polars_parquet::write::CompressedPage;
 
 use crate::table::{Cell, Kind, Table};
@@ -15,8 +14,6 @@ pub struct Batch(pub Vec<Arc<Values>>);
 
 pub struct Values {
     pub(super) data: Data,
-    /// Its page is a few bytes, which are not worth setting up a compressor for.
-    pub(super) is_one_run: bool,
     pub(super) pages: OnceLock<Vec<CompressedPage>>,
 }
 
@@ -34,11 +31,11 @@ pub(super) enum Data {
 
 impl Batch {
     pub fn of_rows<T: Table>(rows: &[T]) -> Self {
-        let mut columns: Vec<_> = T::COLUMNS.iter().map(|_| Vec::with_capacity(rows.len())).collect();
+        let mut columns: Vec<_> = T::COLUMNS.iter().map(|column| Builder::new(column.kind, rows.len())).collect();
         for row in rows {
             columns.iter_mut().zip(row.cells()).for_each(|(column, cell)| column.push(cell));
         }
-        Self(T::COLUMNS.iter().zip(columns).map(|(column, cells)| Values::of_cells(column.kind, cells)).collect())
+        Self(columns.into_iter().map(Builder::finish).collect())
     }
 
     pub fn rows(&self) -> usize {
@@ -54,19 +51,14 @@ impl Data {
 
 impl Values {
     fn new(data: Data) -> Arc<Self> {
-        Arc::new(Self { data, is_one_run: false, pages: OnceLock::new() })
+        Arc::new(Self { data, pages: OnceLock::new() })
     }
 
     pub fn of_cells<'a>(kind: Kind, cells: impl IntoIterator<Item = Cell<'a>>) -> Arc<Self> {
         let cells = cells.into_iter();
-        let narrow = |number: i64| number.try_into().unwrap_or(i32::MAX);
-        Self::new(match kind {
-            Kind::Text | Kind::Date => dictionary(cells.map(Cell::text)),
-            Kind::Int32 => Data::Int32(cells.map(|cell| cell.integer().map(narrow)).collect()),
-            Kind::Int64 => Data::Int64(cells.map(Cell::integer).collect()),
-            Kind::Float => Data::Float(cells.map(Cell::float).collect()),
-            Kind::Bool => Data::Bool(cells.map(Cell::flag).collect()),
-        })
+        let mut builder = Builder::new(kind, cells.size_hint().0);
+        cells.for_each(|cell| builder.push(cell));
+        builder.finish()
     }
 
     pub fn of_integers(column: &Int32Chunked) -> Arc<Self> {
@@ -80,8 +72,7 @@ impl Values {
 
     /// One of `names` in every row.
     pub fn repeated(names: &[&str], place: u32, rows: usize) -> Arc<Self> {
-        let data = Data::text(names, PrimitiveArray::from_vec(vec![place; rows]));
-        Arc::new(Self { data, is_one_run: true, pages: OnceLock::new() })
+        Self::new(Data::text(names, PrimitiveArray::from_vec(vec![place; rows])))
     }
 
     fn len(&self) -> usize {
@@ -95,20 +86,64 @@ impl Values {
     }
 }
 
-fn dictionary<'a>(texts: impl Iterator<Item = Option<&'a str>>) -> Data {
-    let mut known = LinkedHashMap::new();
-    // Sorted tables repeat a value many times over, so the last one is tried first.
-    let mut last = None;
-    let mut place_of = |text: &'a str| match last {
-        Some((previous, place)) if previous == text => place,
-        _ => {
-            let place = known.get(text).copied().unwrap_or_else(|| {
-                known.insert(text, known.len() as u32);
-                known.len() as u32 - 1
-            });
-            last.insert((text, place)).1
+enum Builder<'a> {
+    Text(Dictionary<'a>, MutablePrimitiveArray<u32>),
+    Int32(MutablePrimitiveArray<i32>),
+    Int64(MutablePrimitiveArray<i64>),
+    Float(MutablePrimitiveArray<f64>),
+    Bool(MutableBooleanArray),
+}
+
+impl<'a> Builder<'a> {
+    fn new(kind: Kind, rows: usize) -> Self {
+        match kind {
+            Kind::Text | Kind::Date => Self::Text(Dictionary::default(), MutablePrimitiveArray::with_capacity(rows)),
+            Kind::Int32 => Self::Int32(MutablePrimitiveArray::with_capacity(rows)),
+            Kind::Int64 => Self::Int64(MutablePrimitiveArray::with_capacity(rows)),
+            Kind::Float => Self::Float(MutablePrimitiveArray::with_capacity(rows)),
+            Kind::Bool => Self::Bool(MutableBooleanArray::with_capacity(rows)),
         }
-    };
-    let places = texts.map(|text| text.map(&mut place_of)).collect();
-    Data::Text { distinct: known.keys().map(|text| (*text).to_owned()).collect(), places }
+    }
+
+    #[inline]
+    fn push(&mut self, cell: Cell<'a>) {
+        match self {
+            Self::Text(dictionary, places) => places.push(cell.text().map(|text| dictionary.place(text))),
+            Self::Int32(array) => array.push(cell.integer().map(|number| number.try_into().unwrap_or(i32::MAX))),
+            Self::Int64(array) => array.push(cell.integer()),
+            Self::Float(array) => array.push(cell.float()),
+            Self::Bool(array) => array.push(cell.flag()),
+        }
+    }
+
+    fn finish(self) -> Arc<Values> {
+        Values::new(match self {
+            Self::Text(dictionary, places) => Data::text(&dictionary.distinct, places.into()),
+            Self::Int32(array) => Data::Int32(array.into()),
+            Self::Int64(array) => Data::Int64(array.into()),
+            Self::Float(array) => Data::Float(array.into()),
+            Self::Bool(array) => Data::Bool(array.into()),
+        })
+    }
+}
+
+#[derive(Default)]
+struct Dictionary<'a> {
+    distinct: Vec<&'a str>,
+    places: PlHashMap<&'a str, u32>,
+    last: u32,
+}
+
+impl<'a> Dictionary<'a> {
+    fn place(&mut self, text: &'a str) -> u32 {
+        // Sorted tables repeat a value many times over, and mostly as the very same string.
+        if !self.distinct.get(self.last as usize).is_some_and(|last| std::ptr::eq(*last, text)) {
+            self.last = *self.places.entry(text).or_insert_with(|| {
+                self.distinct.push(text);
+                self.distinct.len() as u32 - 1
+            });
+            self.distinct[self.last as usize] = text;
+        }
+        self.last
+    }
 }

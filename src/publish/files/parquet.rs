@@ -15,7 +15,7 @@ use polars_arrow::array::{Array, DictionaryArray, PrimitiveArray, Utf8ViewArray}
 use polars_arrow::datatypes::{ArrowDataType, Field};
 use polars_parquet::write::{
     CompressedPage, CompressionOptions, DynIter, DynStreamingIterator, Encoding, FileWriter, ParquetType,
-    StatisticsOptions, Version, WriteOptions, ZstdLevel, array_to_columns, compress, fallible_streaming_iterator,
+    StatisticsOptions, Version, WriteOptions, array_to_columns, compress, fallible_streaming_iterator,
 };
 
 use super::batch::{Batch, Data, Values};
@@ -35,7 +35,8 @@ impl ParquetFile {
         let options = WriteOptions {
             statistics: StatisticsOptions { binary_statistics_truncate_length: Some(0), ..Default::default() },
             version: Version::V1,
-            compression: CompressionOptions::Zstd(Some(ZstdLevel::try_new(1)?)),
+            // Pages are small and many, and zstd spends more on setting up for each than on compressing it.
+            compression: CompressionOptions::Snappy,
             data_page_size: None,
         };
         let file = BufWriter::with_capacity(1 << 18, File::create(path)?);
@@ -64,12 +65,8 @@ impl ParquetFile {
         if let Some(pages) = values.pages.get() {
             return Ok(pages);
         }
-        let mut options = self.writer.options();
-        if values.is_one_run {
-            options.compression = CompressionOptions::Uncompressed;
-        }
         let field = self.writer.parquet_schema().fields()[place].clone();
-        let pages = encode(array(&values.data, self.columns[place].kind)?, field, options)?;
+        let pages = encode(array(&values.data, self.columns[place].kind)?, field, self.writer.options())?;
         Ok(values.pages.get_or_init(|| pages))
     }
 
