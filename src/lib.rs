@@ -49,6 +49,8 @@ pub mod weights;
 #[cfg(feature = "pipeline")]
 pub mod catalog;
 #[cfg(feature = "pipeline")]
+mod hf_env;
+#[cfg(feature = "pipeline")]
 pub mod hub;
 #[cfg(feature = "pipeline")]
 pub mod job;

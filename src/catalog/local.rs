@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 use crate::evidence::{Content, ContentId, RepoFile};
 use crate::formats::files::{CONFIG, Want, gguf_sets, wanted};
 use crate::formats::{config, gguf, safetensors};
+use crate::hf_env;
 use crate::model::{Correction, Model, Reader};
 use crate::shape::config::Families;
 
@@ -59,11 +60,8 @@ pub fn read(path: &Path, families: &Families, corrections: &[Correction]) -> Res
 
 /// The folder of the commit that `main` was last downloaded at.
 pub fn cached_snapshot(repo: &str) -> Option<PathBuf> {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let in_home = || set("HF_HOME").or(set("XDG_CACHE_HOME").map(|cache| cache.join("huggingface")));
-    let folder = set("HF_HUB_CACHE").or_else(|| Some(in_home()?.join("hub")));
     // The empty path names the snapshot itself.
-    folder.map_or_else(hf_hub::Cache::default, hf_hub::Cache::new).model(repo.into()).get("")
+    hf_hub::Cache::new(hf_env::cache_folder()?).model(repo.into()).get("")
 }
 
 #[derive(Default)]

@@ -1,10 +1,11 @@
 //! Where the Hub is, and who we are to it.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
 
 use reqwest::Url;
 use reqwest::header::HeaderValue;
+
+use crate::hf_env::{token_file, variable};
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 
@@ -71,17 +72,6 @@ impl Access {
         }
         url
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
-}
-
-fn token_file() -> Option<PathBuf> {
-    let path = |name| variable(name).map(PathBuf::from);
-    let cache = || path("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let home = || path("HF_HOME").or_else(|| Some(cache()?.join("huggingface")));
-    path("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")))
 }
 
 #[cfg(test)]
