@@ -56,7 +56,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// A row type, made by [`table!`].
+/// A row type, made by `table!`.
 pub trait Table: Serialize + JsonSchema {
     const NAME: &'static str;
     const DOC: &'static str;

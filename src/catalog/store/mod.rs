@@ -1,4 +1,4 @@
-//! The crawl's evidence, in SQLite. One [`Writer`] at a time, beside any number of readers.
+//! The crawl's evidence, in SQLite. One writer at a time, beside any number of readers.
 
 mod blobs;
 mod export;
