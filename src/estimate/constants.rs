@@ -110,6 +110,7 @@ pub struct LlamaCpp {
     pub ignores_windows: Families,
     pub expands_latents: Families,
     pub flash_heads: Vec<[u64; 3]>,
+    pub never_flash: Families,
     pub pool_mib: Mib,
     pub image_mib: Mib,
 }

@@ -160,6 +160,29 @@ fn auto_turns_flash_attention_off_for_heads_without_a_kernel() {
 }
 
 #[test]
+fn grok_never_has_flash_attention() {
+    let keys = "block_count=2 embedding_length=256 attention.head_count=2";
+    let variant = from_header(&header("grok", keys, "token_embd.weight=256x128 blk.0.ffn_down.weight=384x256"));
+    let grok = Case { variant, settings: Settings::new(Engine::LlamaCpp), platform: Platform::Cuda };
+    let with = |mode| grok.with(|settings| settings.flash_attention = mode);
+    assert_eq!(with(FlashAttention::On).card(32_768), with(FlashAttention::Off).card(32_768));
+    assert!(grok.cached_as(CacheType::Q8_0).allocate(32_768).is_err());
+}
+
+#[test]
+fn latent_experts_compute_at_their_own_width() {
+    // Three layers of Nemotron 3 Super, for which llama.cpp reserves 205,074,944 bytes.
+    let keys = "block_count=3 embedding_length=4096 attention.head_count=32 attention.head_count_kv=0,0,2 \
+        feed_forward_length=0,2688,0 expert_used_count=22 ssm.conv_kernel=4 ssm.inner_size=8192 ssm.state_size=128 \
+        ssm.group_count=8";
+    let tensors = "token_embd.weight=4096x131072 blk.1.ffn_up_exps.weight=1024x2688x24 \
+        blk.1.ffn_down_exps.weight=2688x1024x24";
+    let variant = from_header(&header("nemotron_h_moe", keys, tensors));
+    let card = Case { variant, settings: Settings::new(Engine::LlamaCpp), platform: Platform::Cuda }.card(4096);
+    assert!(card.compute.abs_diff(205_074_944) < MIB, "{card:?}");
+}
+
+#[test]
 fn vllm_pays_for_whole_blocks_and_splits_heads_over_cards() {
     let on = |name, gpus| case(Engine::Vllm, name).with(|settings| settings.gpus = gpus).card(1000);
     // 16 blocks of 64 tokens and the null block, at 96 KiB a token on one card.

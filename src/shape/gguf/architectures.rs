@@ -34,6 +34,7 @@ pub struct Window {
     pub full_first: bool,
     pub default: Option<u64>,
     pub chunked: bool,
+    pub only_at_depth: Option<usize>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]

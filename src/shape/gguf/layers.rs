@@ -1,13 +1,15 @@
 //! One layer from a header's keys.
 
 use super::Metadata;
-use super::architectures::{RecurrentLayers, Rules};
+use super::architectures::{RecurrentLayers, Rules, Window};
 use super::tensors::BlockTensors;
 use crate::basis::{Reason, Reasons};
 use crate::shape::{Attention, Cache, Dim, Experts, Indexer, Layer, Recurrent, RecurrentKind, Span};
 
 const HEADS: &str = "attention.head_count";
 const KV_HEADS: &str = "attention.head_count_kv";
+/// Files that llama.cpp saves itself state 0 here for a model that is not MLA.
+const LATENT_KEY: &str = "attention.key_length_mla";
 const PATTERN: &str = "attention.sliding_window_pattern";
 
 pub struct LayerReader<'a> {
@@ -25,6 +27,7 @@ impl LayerReader<'_> {
             RecurrentLayers::BesideAttention => true,
             // A layer that should have a state but describes none is priced as attention, which bounds it.
             _ if is_recurrent => recurrent.is_none(),
+            RecurrentLayers::WithoutFeedForward if self.has_feed_forward(index) => false,
             _ => !self.lacks_kv_heads(index),
         };
         let attention = attends.then(|| self.attention(index));
@@ -47,6 +50,10 @@ impl LayerReader<'_> {
         [HEADS, KV_HEADS].iter().any(|key| self.metadata.listed(key, index) == Some(0))
     }
 
+    fn has_feed_forward(&self, index: usize) -> bool {
+        self.metadata.of_layer("feed_forward_length", index).is_some_and(|width| width > 0)
+    }
+
     fn is_recurrent(&self, index: usize) -> bool {
         if let Some(flag) = self.metadata.listed("attention.recurrent_layers", index) {
             return flag != 0;
@@ -58,9 +65,7 @@ impl LayerReader<'_> {
                 !(index as u64 + 1).is_multiple_of(interval)
             }
             RecurrentLayers::WithoutKvHeads => self.lacks_kv_heads(index) && self.state(index).is_some(),
-            RecurrentLayers::WithoutFeedForward => {
-                self.lacks_kv_heads(index) && self.metadata.of_layer("feed_forward_length", index).unwrap_or(0) == 0
-            }
+            RecurrentLayers::WithoutFeedForward => self.lacks_kv_heads(index) && !self.has_feed_forward(index),
         }
     }
 
@@ -108,7 +113,8 @@ impl LayerReader<'_> {
     }
 
     fn span(&self, index: usize) -> Span {
-        let Some(window) = &self.rules.window else { return Span::Full };
+        let applies = |window: &&Window| window.only_at_depth.is_none_or(|depth| depth == self.count);
+        let Some(window) = self.rules.window.as_ref().filter(applies) else { return Span::Full };
         let size = self.metadata.number("attention.sliding_window").or(window.default).and_then(Dim::new);
         let slides = if self.metadata.is_list(PATTERN) {
             self.metadata.listed(PATTERN, index).is_some_and(|flag| flag != 0)
@@ -138,12 +144,12 @@ impl LayerReader<'_> {
         let kv_heads = stated_or(KV_HEADS, Some(heads))?;
         let shared_layers = metadata.number("attention.shared_kv_layers").unwrap_or(0);
         let caching_layers = self.rules.caching_layers.unwrap_or(self.count.saturating_sub(shared_layers as usize));
-        Some(if metadata.has("attention.compress_ratios") && span != Span::Full {
+        Some(if metadata.is_list("attention.compress_ratios") && span != Span::Full {
             Cache::Compressed { size: key, ratio: Dim::new(metadata.listed("attention.compress_ratios", index)?) }
-        } else if metadata.has("attention.key_length_mla") {
+        } else if metadata.has(LATENT_KEY) && metadata.number(LATENT_KEY) != Some(0) {
             let rank = metadata.dim("attention.kv_lora_rank")?;
             let rope = key.get().checked_sub(rank.get())?;
-            let (key, value) = (metadata.dim("attention.key_length_mla")?, metadata.dim("attention.value_length_mla")?);
+            let (key, value) = (metadata.dim(LATENT_KEY)?, metadata.dim("attention.value_length_mla")?);
             Cache::Latent { rank, rope, key, value }
         } else if self.rules.latent {
             let rank = metadata.dim("attention.kv_lora_rank")?;

@@ -72,6 +72,9 @@ fn layers_are_laid_out_as_llama_cpp_lays_them_out() {
         ("gemma3", window, "WWWWWF"),
         ("gemma3", "", "FFFFFF"),
         ("gemma3", &format!("{window} attention.sliding_window_pattern=3"), "WWFWWF"),
+        ("gemma3", &format!("{window} attention.key_length_mla=0 attention.compress_ratios=0"), "WWWWWF"),
+        ("exaone4", window, "FFFFFF"),
+        ("exaone4", "block_count=64", &"WWWF".repeat(16)),
         ("laguna", window, "FWWWFW"),
         ("mimo2", &format!("{window} attention.sliding_window_pattern=0,1,1,0,1,0"), "FWWFWF"),
         (
@@ -92,6 +95,7 @@ fn layers_are_laid_out_as_llama_cpp_lays_them_out() {
         ("mamba", &format!("{MAMBA} attention.head_count=0"), "RRRRRR"),
         ("jamba", &some_heads, "RRFRRF"),
         ("nemotron_h", &format!("{some_heads} feed_forward_length=0,9,0,0,9,0"), "R-FR-F"),
+        ("nemotron_h", &format!("{some_heads} feed_forward_length=0,9,9,0,9,0"), "R--R-F"),
         ("falcon-h1", MAMBA, "BBBBBB"),
         ("qwen3next", MAMBA, "RRRFRR"),
         ("qwen35", &format!("{MAMBA} full_attention_interval=2"), "RFRFRF"),

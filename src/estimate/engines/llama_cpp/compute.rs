@@ -9,7 +9,7 @@ use super::context::{CellsAt, Context};
 use crate::estimate::engines::layout::{CacheTypes, F16, F32, Reach, Store, state_bytes, wide};
 use crate::estimate::engines::model::Group;
 use crate::estimate::engines::{Range, narrow};
-use crate::shape::{Attention, Cache, Experts, Recurrent, RecurrentKind};
+use crate::shape::{Attention, Cache, Experts, Recurrent, RecurrentKind, Role};
 
 /// `GGML_SCHED_MAX_COPIES`: a pipelined card holds each of its inputs this many times.
 const PIPELINE_COPIES: u128 = 4;
@@ -145,7 +145,8 @@ impl Compute {
     fn add_steps(&mut self, context: &Context, group: &Group) {
         let (layer, hidden) = (group.layer, self.hidden);
         let dense = F32 * wide(layer.feed_forward) * if group.is_gateless() { 1 } else { 3 };
-        self.steps.push(Size::tokens(dense.max(layer.experts.map_or(0, |experts| expert_step(experts, hidden)))));
+        self.steps
+            .push(Size::tokens(dense.max(layer.experts.map_or(0, |experts| expert_step(group, experts, hidden)))));
         let attention = context.attention(layer);
         let attention_steps = attention.map_or_else(Vec::new, |attention| attention_steps(context, attention));
         if let Some(mixer) = layer.recurrent {
@@ -224,9 +225,14 @@ fn masks(context: &Context) -> Vec<Size> {
 }
 
 /// Gate, up and their product; then the outputs, which take new room unless they fit where those were.
-fn expert_step(experts: Experts, hidden: u128) -> u128 {
+fn expert_step(group: &Group, experts: Experts, hidden: u128) -> u128 {
+    // Latent experts work at less than the model's width.
+    let down = group.layer.tensors.iter().find(|tensor| tensor.role == Role::ExpertDown);
+    let hidden = down.map_or(hidden, |down| hidden.min(F32 * wide(down.rows) / wide(experts.count)));
     let (inner, outputs) = (F32 * wide(experts.used) * wide(experts.width), wide(experts.used) * hidden);
-    if outputs <= 2 * inner {
+    if group.is_gateless() && outputs <= inner {
+        inner + outputs
+    } else if outputs <= 2 * inner {
         3 * inner
     } else if outputs + F32 * wide(experts.shared_width) <= 3 * inner {
         3 * inner + outputs

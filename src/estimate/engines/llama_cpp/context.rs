@@ -93,6 +93,7 @@ impl<'a> Context<'a> {
             streams: wide(streams),
             state_copies: 1 + if settings.mtp { wide(rules.draft_tokens) } else { 0 },
             flash_attention: match settings.flash_attention {
+                _ if rules.never_flash.contains(model.family) => false,
                 FlashAttention::On => true,
                 FlashAttention::Off => false,
                 // A quantized V cache forces it on.
