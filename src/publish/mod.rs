@@ -19,3 +19,8 @@ pub use build::{Build, Interrupted};
 pub use dictionary::dictionary;
 pub use manifest::{Manifest, PublishedFile, Quality};
 pub use shard::{Parts, Shard};
+
+/// A thread's result. Its panic goes on in this one.
+fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -1,17 +1,21 @@
 //! Verdicts that flipped. They follow from `needs` and `devices`, which are far smaller than `fit`.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::{mem, thread};
 
 use anyhow::Result;
-use hashlink::LinkedHashMap;
 use serde::Serialize;
 
 use crate::estimate::{Thresholds, Verdict};
 use crate::publish::files::scan;
+use crate::publish::joined;
 use crate::publish::tables::{DeviceRow, NeedRow};
 use crate::table::Cell;
 
+const REPOS_AHEAD: usize = 256;
 const NEED_COLUMNS: [&str; 9] = [
     "repo",
     "variant",
@@ -56,34 +60,46 @@ struct SharedDevice {
     new: u64,
 }
 
-/// Numbers for names, as a million rows repeat a few thousand of them.
-#[derive(Default)]
-struct Names(LinkedHashMap<String, u32>);
+/// One repo's needs, by [`key`].
+type Needs = HashMap<u64, Option<Thresholds>>;
 
-impl Names {
-    fn key(&mut self, cells: &[Cell; 9]) -> ([u32; 4], Option<i64>) {
-        let mut number = |name: &str| match self.0.get(name) {
-            Some(number) => *number,
-            None => {
-                self.0.insert(name.into(), self.0.len() as u32);
-                self.0.len() as u32 - 1
-            }
-        };
-        (std::array::from_fn(|at| number(text(cells[at]))), cells[4].integer())
-    }
-}
-
+/// Both tables are in order of repo, so they are read side by side and only a few repos are held.
 pub fn compare(old: &Path, new: &Path) -> Result<Verdicts> {
     let devices = shared_devices(old, new)?;
-    let (mut names, mut before) = (Names::default(), HashMap::new());
-    scan::<NeedRow, _>(old, NEED_COLUMNS, |cells| {
-        before.insert(names.key(&cells), thresholds(&cells));
-    })?;
+    let (sender, before) = mpsc::sync_channel(REPOS_AHEAD);
+    thread::scope(|scope| {
+        let reader = scope.spawn(move || send_by_repo(old, &sender));
+        let verdicts = count_flips(before, new, &devices);
+        joined(reader).and(verdicts)
+    })
+}
 
+fn send_by_repo(output: &Path, sender: &SyncSender<(String, Needs)>) -> Result<()> {
+    let mut current = (String::new(), Needs::new());
+    // The receiver leaves once it has passed its own last repo.
+    let send = |repo| drop(sender.send(repo));
+    scan::<NeedRow, _>(output, NEED_COLUMNS, |cells| {
+        if current.0 != text(cells[0]) {
+            send(mem::replace(&mut current, (text(cells[0]).into(), Needs::new())));
+        }
+        current.1.insert(key(&cells), thresholds(&cells));
+    })?;
+    send(current);
+    Ok(())
+}
+
+fn count_flips(
+    before: Receiver<(String, Needs)>,
+    new: &Path,
+    devices: &HashMap<String, Vec<SharedDevice>>,
+) -> Result<Verdicts> {
+    let mut before = before.into_iter().peekable();
     let (mut verdicts, mut flipped) = (Verdicts::default(), BTreeMap::<String, FlippedModel>::new());
     scan::<NeedRow, _>(new, NEED_COLUMNS, |cells| {
         let [repo, variant, profile, platform, context, ..] = cells;
-        let (Some(was), Some(devices)) = (before.get(&names.key(&cells)), devices.get(text(platform))) else { return };
+        while before.next_if(|(name, _)| name.as_str() < text(repo)).is_some() {}
+        let was = before.peek().filter(|(name, _)| name == text(repo)).and_then(|(_, needs)| needs.get(&key(&cells)));
+        let (Some(was), Some(devices)) = (was, devices.get(text(platform))) else { return };
         let is = thresholds(&cells);
         verdicts.verdicts_compared += devices.len() as u64;
         for device in devices.iter().filter(|device| *was != is || device.old != device.new) {
@@ -116,6 +132,12 @@ fn shared_devices(old: &Path, new: &Path) -> Result<HashMap<String, Vec<SharedDe
         }
     })?;
     Ok(shared)
+}
+
+/// Tells a repo's rows apart without copying their text.
+fn key([_, variant, profile, platform, context, ..]: &[Cell; 9]) -> u64 {
+    let row = (text(*variant), text(*profile), text(*platform), context.integer());
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(row)
 }
 
 fn thresholds([.., comfortable, fits, tight, low]: &[Cell; 9]) -> Option<Thresholds> {

@@ -7,6 +7,7 @@ mod parquet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 pub use self::batch::{Batch, Values};
 use self::csv::CsvFiles;
@@ -94,7 +95,7 @@ impl<T: Table> RowFiles<T> {
     }
 }
 
-/// Visits the named columns of each row of a published table, from its Parquet or else its CSV.
+/// Visits the named columns of each row of a published table, in order, from its Parquet or else its CSV.
 pub fn scan<T: Table, const N: usize>(output: &Path, names: [&str; N], mut visit: impl FnMut([Cell; N])) -> Result<()> {
     let columns = names.map(|name| *T::COLUMNS.iter().find(|column| column.name == name).expect("a declared column"));
     for (folder, read) in [("parquet", parquet::scan as fn(_, _, &mut _) -> _), ("csv", csv::scan)] {
@@ -104,10 +105,36 @@ pub fn scan<T: Table, const N: usize>(output: &Path, names: [&str; N], mut visit
                 && path.extension() == Some(folder.as_ref())
         };
         let files = walkdir::WalkDir::new(output.join(folder)).into_iter().flatten().map(|entry| entry.into_path());
-        let files: Vec<_> = files.filter(|path| is_of_table(path)).collect();
+        let files =
+            files.filter(|path| is_of_table(path)).sorted_by_cached_key(|path| numbers_in_name(path)).collect_vec();
         if !files.is_empty() {
             return files.into_iter().try_for_each(|path| read(path, columns, &mut visit));
         }
     }
     bail!("{}: there is no `{}` table in Parquet or CSV", output.display(), T::NAME)
+}
+
+/// Puts `part-00001` before `part-00001-2`, and that before `part-00001-10`.
+fn numbers_in_name(path: &Path) -> Vec<u64> {
+    path.file_stem().unwrap_or_default().to_string_lossy().split('-').filter_map(|word| word.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::publish::tables::RedirectRow;
+
+    #[test]
+    fn a_table_is_read_in_the_order_of_its_parts() {
+        let names = ["00000", "00000-2", "00000-10", "00001", "00001-2", "00010"];
+        let output = tempfile::tempdir().unwrap();
+        let folder = output.path().join("csv").join(RedirectRow::NAME);
+        fs_err::create_dir_all(&folder).unwrap();
+        for name in names {
+            fs_err::write(folder.join(format!("part-{name}.csv")), format!("repo\n{name}")).unwrap();
+        }
+        let mut read = Vec::new();
+        scan::<RedirectRow, _>(output.path(), ["repo"], |[repo]| read.extend(repo.text().map(str::to_owned))).unwrap();
+        assert_eq!(read, names);
+    }
 }
