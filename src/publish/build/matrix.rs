@@ -1,8 +1,8 @@
 //! The second pass: the matrix, one part at a time.
 
 use std::collections::{HashMap, HashSet};
-use std::panic::resume_unwind;
-use std::thread;
+use std::sync::Arc;
+use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -12,6 +12,7 @@ use crate::job::OutputFormat;
 use crate::matrix::PriceMemo;
 use crate::publish::files::{RowFiles, TableFiles};
 use crate::publish::grid::{write_fit, write_limits};
+use crate::publish::joined;
 use crate::publish::rows::MatrixModel;
 use crate::publish::site::Site;
 use crate::publish::tables::{FitRow, LimitRow, ModelRow};
@@ -31,32 +32,43 @@ pub fn write(plan: &Plan, mut site: Option<(&mut Site, &HashMap<String, ModelRow
     let names = plan.ranked.iter().sorted().collect_vec();
     // An empty table still has one part, which shows its columns.
     let chunks = names.chunks(MODELS_PER_PART).pad_using(1, |_| &[]);
-    for (part, names) in chunks.enumerate().filter(|(part, _)| !is_shard || parts.includes(*part)) {
-        plan.go_on()?;
-        let price = |name: &&String| {
-            let entry = catalog.entry(name)?.with_context(|| format!("{name} has left the catalog"))?;
-            anyhow::Ok(MatrixModel::new(entry, &mut memo))
-        };
-        let models: Vec<_> = names.iter().map(price).try_collect()?;
-        let written = thread::scope(|scope| {
-            let tables = parts.includes(part).then(|| scope.spawn(|| write_part(plan, part, &models)));
-            for model in &models {
+    thread::scope(|scope| {
+        // One part is written while the next is priced.
+        let mut writing = None;
+        for (part, names) in chunks.enumerate().filter(|(part, _)| !is_shard || parts.includes(*part)) {
+            plan.go_on()?;
+            let price = |name: &&String| {
+                let entry = catalog.entry(name)?.with_context(|| format!("{name} has left the catalog"))?;
+                anyhow::Ok(MatrixModel::new(entry, &mut memo))
+            };
+            let models: Arc<[_]> = names.iter().map(price).try_collect()?;
+            add_when_written(writing.take(), &mut counts)?;
+            let shared = models.clone();
+            writing = parts.includes(part).then(|| scope.spawn(move || write_part(plan, part, &shared)));
+            for model in models.iter() {
                 offload.iter_mut().try_for_each(|files| files.extend(model.offload_rows()))?;
                 if let Some((site, rows)) = &mut site {
                     site.add(&rows[&*model.repo], &model.variants, &model.projectors)?;
                 }
             }
-            tables.map(|tables| tables.join().unwrap_or_else(|panic| resume_unwind(panic))).transpose()
-        })?;
-        for (table, rows) in written.into_iter().flatten() {
-            *counts.entry(table).or_default() += rows;
         }
-    }
+        add_when_written(writing, &mut counts)
+    })?;
     counts.extend(offload.map(RowFiles::finish).transpose()?);
     Ok(counts)
 }
 
-fn write_part(plan: &Plan, part: usize, models: &[MatrixModel]) -> Result<[(String, u64); 3]> {
+/// The rows of `needs`, `limits` and `fit` in one part.
+type PartRows = [(String, u64); 3];
+
+fn add_when_written(writing: Option<ScopedJoinHandle<Result<PartRows>>>, counts: &mut RowCounts) -> Result<()> {
+    for (table, rows) in writing.map(joined).transpose()?.into_iter().flatten() {
+        *counts.entry(table).or_default() += rows;
+    }
+    Ok(())
+}
+
+fn write_part(plan: &Plan, part: usize, models: &[MatrixModel]) -> Result<PartRows> {
     let all = models.iter().collect_vec();
     thread::scope(|scope| {
         let fit = scope.spawn(|| write_fit_part(plan, part, &all));
@@ -64,7 +76,7 @@ fn write_part(plan: &Plan, part: usize, models: &[MatrixModel]) -> Result<[(Stri
         needs.extend(models.iter().flat_map(MatrixModel::need_rows))?;
         let mut limits = TableFiles::create::<LimitRow>(plan.dir, plan.formats(), Some(part))?;
         write_limits(&mut limits, &all, &plan.axes)?;
-        Ok([needs.finish()?, limits.finish()?, fit.join().unwrap_or_else(|panic| resume_unwind(panic))?])
+        Ok([needs.finish()?, limits.finish()?, joined(fit)?])
     })
 }
 
