@@ -11,59 +11,25 @@ mod library;
 #[allow(dead_code)]
 #[path = "../../tests/it/pipeline/models.rs"]
 mod models;
+mod stopwatch;
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
 use itertools::Itertools;
 use tempfile::TempDir;
 use vramdex::publish::Manifest;
-use wait4::Wait4;
 
 use crate::hub::Hub;
+use crate::stopwatch::{time, time_once};
 
 const VRAMDEX: &str = env!("CARGO_BIN_EXE_vramdex");
-/// A command that takes less than a second is run this often, and the quickest run counts.
-const REPEATS: usize = 5;
-
-struct Timing {
-    seconds: f64,
-    cpu_seconds: f64,
-    megabytes: u64,
-}
-
-impl std::fmt::Display for Timing {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self.seconds {
-            ..1.0 => write!(out, "{:.0} ms, {} MB", self.seconds * 1e3, self.megabytes),
-            _ => write!(out, "{:.1} s, {} MB", self.seconds, self.megabytes),
-        }
-    }
-}
-
-/// `None` if the command is not installed, or fails.
-fn time_once(command: &mut Command) -> Option<Timing> {
-    let start = Instant::now();
-    let used = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?.wait4().ok()?;
-    used.status.success().then(|| Timing {
-        seconds: start.elapsed().as_secs_f64(),
-        cpu_seconds: (used.rusage.utime + used.rusage.stime).as_secs_f64(),
-        megabytes: used.rusage.maxrss / 1_000_000,
-    })
-}
-
-fn time(command: &mut Command) -> Option<Timing> {
-    let first = time_once(command)?;
-    let more = (1..if first.seconds < 1.0 { REPEATS } else { 1 }).filter_map(|_| time_once(command));
-    more.chain([first]).min_by(|a, b| a.seconds.total_cmp(&b.seconds))
-}
 
 fn command(dir: &Path, line: &str) -> Command {
-    let mut words = line.split(' ');
-    let mut command = Command::new(words.next().map(|it| if it == "vramdex" { VRAMDEX } else { it }).unwrap());
-    command.args(words).current_dir(dir).env("HF_HOME", dir).env_remove("HF_TOKEN");
+    let mut command = stopwatch::command();
+    command.args(line.split(' ').map(|word| if word == "vramdex" { VRAMDEX } else { word }));
+    command.current_dir(dir).env("HF_HOME", dir).env_remove("HF_TOKEN");
     command
 }
 
@@ -122,9 +88,9 @@ fn peers() {
 }
 
 fn main() {
+    stopwatch::run_if_asked();
     let asked = std::env::args().filter_map(|word| word.parse().ok()).collect_vec();
     let sizes = if asked.is_empty() { vec![200, 2000, 20_000] } else { asked };
-    // First, while this process is small: a child's peak memory starts at its parent's.
     peers();
     library::print();
     let columns = sizes.iter().map(|repos| commands(*repos)).collect_vec();

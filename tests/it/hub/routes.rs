@@ -48,14 +48,14 @@ impl State {
         };
         let mut repos: Vec<_> = self.repos.values().filter(is_listed).collect();
         repos.sort_by_key(|repo| Reverse(repo.downloads));
-        self.page(request, repos.into_iter().map(Repo::info).collect())
+        self.page(request, &repos, |repo| repo.info())
     }
 
-    fn page(&self, request: &Request, rows: Vec<Value>) -> Reply {
+    fn page<T>(&self, request: &Request, rows: &[T], json: impl Fn(&T) -> Value) -> Reply {
         let number = |name| request.query(name).map(|number| number.parse::<usize>().unwrap());
         let start = number("cursor").unwrap_or(0);
         let end = rows.len().min(start + self.page_rows.or(number("limit")).unwrap_or(1_000));
-        let reply = Reply::json(&rows[start..end].into());
+        let reply = Reply::json(&rows[start..end].iter().map(json).collect());
         if end == rows.len() {
             return reply;
         }
@@ -80,7 +80,7 @@ impl State {
             _ if repo.disabled => error(403, "", "Access to this resource is disabled."),
             [] => Reply::json(&repo.info()),
             [_, revision, ..] if *revision != repo.sha() => error(404, "RevisionNotFound", "Invalid rev id"),
-            ["tree", _] => self.page(request, repo.tree(masked)),
+            ["tree", _] => self.page(request, &repo.tree(masked), Value::clone),
             _ if masked => error(if request.token.is_some() { 403 } else { 401 }, "GatedRepo", "Access is restricted."),
             _ => self.resolve(request, &repo.files[&rest[2..].join("/")]),
         }
