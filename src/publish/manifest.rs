@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use jiff::Timestamp;
+use rayon::iter::{ParallelBridge, ParallelIterator};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
@@ -75,7 +76,7 @@ impl Manifest {
 pub(super) fn list_files(output: &Path) -> Result<BTreeMap<String, PublishedFile>> {
     let files = WalkDir::new(output).into_iter().filter_ok(|entry| entry.file_type().is_file());
     let describe = |path: &Path| Ok((path.strip_prefix(output)?.display().to_string(), PublishedFile::of(path)?));
-    files.map(|entry| describe(entry?.path())).collect()
+    files.par_bridge().map(|entry| describe(entry?.path())).collect()
 }
 
 impl PublishedFile {

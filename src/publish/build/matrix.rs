@@ -2,20 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::{Plan, RowCounts};
 use crate::job::OutputFormat;
-use crate::matrix::PriceMemo;
+use crate::matrix::{PriceMemo, Run};
 use crate::publish::files::{RowFiles, TableFiles};
 use crate::publish::grid::{write_fit, write_limits};
 use crate::publish::joined;
 use crate::publish::rows::MatrixModel;
 use crate::publish::site::Site;
-use crate::publish::tables::{FitRow, LimitRow, ModelRow};
+use crate::publish::tables::{FitRow, LimitRow, ModelRow, NeedRow};
+use crate::table::Table;
 
 /// Few enough that a question about one model reads little, and enough for each device's pages to be worth their headers.
 const MODELS_PER_PART: usize = 128;
@@ -25,6 +26,7 @@ const MODELS_IN_CSV_FIT: usize = 50;
 pub fn write(plan: &Plan, mut site: Option<(&mut Site, &HashMap<String, ModelRow>)>) -> Result<RowCounts> {
     let (catalog, parts) = (plan.build.catalog, &plan.build.parts);
     let is_shard = parts.shard().is_some();
+    let wants_tables = plan.formats().iter().any(|format| *format != OutputFormat::Json);
     let mut memo = PriceMemo::new(&plan.axes, catalog.tables.constants());
     let mut offload = (!is_shard).then(|| RowFiles::create(plan.dir, plan.formats(), None)).transpose()?;
     let mut counts = RowCounts::new();
@@ -42,9 +44,14 @@ pub fn write(plan: &Plan, mut site: Option<(&mut Site, &HashMap<String, ModelRow
                 anyhow::Ok(MatrixModel::new(entry, &mut memo))
             };
             let models: Arc<[_]> = names.iter().map(price).try_collect()?;
-            add_when_written(writing.take(), &mut counts)?;
-            let shared = models.clone();
-            writing = parts.includes(part).then(|| scope.spawn(move || write_part(plan, part, &shared)));
+            writing.take().map(joined).transpose()?;
+            if parts.includes(part) {
+                for (table, rows) in count_rows(&models) {
+                    *counts.entry(table.into()).or_default() += rows as u64;
+                }
+                let models = models.clone();
+                writing = wants_tables.then(|| scope.spawn(move || write_part(plan, part, &models)));
+            }
             for model in models.iter() {
                 offload.iter_mut().try_for_each(|files| files.extend(model.offload_rows()))?;
                 if let Some((site, rows)) = &mut site {
@@ -52,35 +59,37 @@ pub fn write(plan: &Plan, mut site: Option<(&mut Site, &HashMap<String, ModelRow
                 }
             }
         }
-        add_when_written(writing, &mut counts)
+        writing.map(joined).transpose()
     })?;
     counts.extend(offload.map(RowFiles::finish).transpose()?);
     Ok(counts)
 }
 
-/// The rows of `needs`, `limits` and `fit` in one part.
-type PartRows = [(String, u64); 3];
-
-fn add_when_written(writing: Option<ScopedJoinHandle<Result<PartRows>>>, counts: &mut RowCounts) -> Result<()> {
-    for (table, rows) in writing.map(joined).transpose()?.into_iter().flatten() {
-        *counts.entry(table).or_default() += rows;
-    }
-    Ok(())
+fn count_rows(models: &[MatrixModel]) -> [(&'static str, usize); 3] {
+    let sum = |rows: fn(&Run) -> usize| models.iter().flat_map(MatrixModel::runs).map(|(_, run)| rows(run)).sum();
+    [
+        (NeedRow::NAME, sum(|run| run.needs.len())),
+        (LimitRow::NAME, sum(|run| run.limits.len())),
+        (FitRow::NAME, sum(|run| run.needs.len() * run.limits.len())),
+    ]
 }
 
-fn write_part(plan: &Plan, part: usize, models: &[MatrixModel]) -> Result<PartRows> {
+fn write_part(plan: &Plan, part: usize, models: &[MatrixModel]) -> Result<()> {
     let all = models.iter().collect_vec();
     thread::scope(|scope| {
         let fit = scope.spawn(|| write_fit_part(plan, part, &all));
-        let mut needs = RowFiles::create(plan.dir, plan.formats(), Some(part))?;
-        needs.extend(models.iter().flat_map(MatrixModel::need_rows))?;
+        let needs = scope.spawn(|| {
+            let mut files = RowFiles::create(plan.dir, plan.formats(), Some(part))?;
+            files.extend(models.iter().flat_map(MatrixModel::need_rows))?;
+            files.finish()
+        });
         let mut limits = TableFiles::create::<LimitRow>(plan.dir, plan.formats(), Some(part))?;
         write_limits(&mut limits, &all, &plan.axes)?;
-        Ok([needs.finish()?, limits.finish()?, joined(fit)?])
+        limits.finish().and(joined(needs)).and(joined(fit))
     })
 }
 
-fn write_fit_part(plan: &Plan, part: usize, models: &[&MatrixModel]) -> Result<(String, u64)> {
+fn write_fit_part(plan: &Plan, part: usize, models: &[&MatrixModel]) -> Result<()> {
     let write = |format, models: &[&MatrixModel]| {
         let mut files = TableFiles::create::<FitRow>(plan.dir, &[format], Some(part))?;
         write_fit(&mut files, models, &plan.axes)?;
@@ -94,6 +103,5 @@ fn write_fit_part(plan: &Plan, part: usize, models: &[&MatrixModel]) -> Result<(
     if plan.formats().contains(&OutputFormat::Csv) && (part == 0 || !popular.is_empty()) {
         write(OutputFormat::Csv, &popular)?;
     }
-    let cells = models.iter().flat_map(|model| model.runs()).map(|(_, run)| run.needs.len() * run.limits.len());
-    Ok((<FitRow as crate::table::Table>::NAME.into(), cells.sum::<usize>() as u64))
+    Ok(())
 }
