@@ -53,7 +53,7 @@ pub fn read(path: &Path, families: &Families, corrections: &[Correction]) -> Res
     let Ok(mut model) = Reader::default().read(&files.entries, &files.contents, families, corrections);
     model.problems.extend(files.problems);
     if !model.problems.is_empty() && model.variants.iter().all(|variant| variant.is_computed()) {
-        bail!("{}: {}", path.display(), model.problems.join("; "));
+        bail!("{}: {}", path.display(), model.problems.join("; ").trim_start_matches(&format!("{name}: ")));
     }
     Ok(Local { model, folder: folder.to_owned() })
 }

@@ -62,6 +62,10 @@ impl Corrections {
 
 /// JSON, as a spreadsheet leaves it (`TRUE`, `8.0`), or else a bare name.
 fn parse_value(text: &str) -> Result<Value, String> {
+    let may_group = |(whole, rest): (&str, &str)| matches!(whole.parse(), Ok(1..1000)) && rest.len() == 3;
+    if text.split_once(['.', ',']).is_some_and(may_group) {
+        return Err(format!("the value `{text}` may be thousands or a decimal; drop the separator, or add a 0"));
+    }
     match serde_json::from_str(text).or_else(|_| serde_json::from_str::<Value>(&text.to_lowercase())) {
         Ok(value) => Ok(value.as_f64().filter(|number| number.fract() == 0.0).map_or(value, |n| (n as i64).into())),
         Err(_) if text.starts_with(char::is_alphabetic) => Ok(text.into()),

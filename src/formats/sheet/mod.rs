@@ -55,6 +55,8 @@ pub fn rows<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<Line<T>>, SheetErro
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
+    // The reader takes a lone CR for the end of a row, but does not count it as a line.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let known = serde_introspect::<T>();
     let (separator, header_index) = find_header(&text, known).ok_or_else(|| SheetError::NoHeader(known.join(", ")))?;
     let mut lines = lines(&text, separator).skip(header_index);
@@ -78,8 +80,8 @@ fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line<StringRecord>> 
     reader(text, separator).into_records().flatten().map(|row| {
         // A record's position is where the one before it ended, so the line breaks in between are added.
         let (start, line) = row.position().map_or((0, 1), |at| (at.byte() as usize, at.line()));
-        let breaks = text.as_bytes()[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
-        Line { number: line + breaks.filter(|byte| **byte == b'\n').count() as u64, row }
+        let breaks = text.as_bytes()[start..].iter().take_while(|byte| **byte == b'\n');
+        Line { number: line + breaks.count() as u64, row }
     })
 }
 

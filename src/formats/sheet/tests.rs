@@ -36,7 +36,7 @@ fn ambiguous_and_wrong_files_name_the_line_and_cause() {
     for (text, message) in [
         (&b"id,memory_gib\n\na,\"1,008\""[..], "line 3: `1,008` in column `memory_gib` may be thousands"),
         (b"id;memory_gib\r\na;1.008", "line 2: `1.008` in column `memory_gib` may be thousands"),
-        (b"id,memory_gib\na,1.2.3", "is not a number"),
+        (b"id,memory_gib\r\ra,1.2.3", "line 3: `1.2.3` in column `memory_gib` is not a number"),
         (b"id,memory_gib\na,23,5", "line 2: 3 cells, but the header has 2"),
         (b"id,memory_gib,year\na,2024", "line 2: 2 cells, but the header has 3"),
         (b"id,memory_gb\na,1", "unknown column `memory_gb`; did you mean `memory_gib`?"),

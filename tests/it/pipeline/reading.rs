@@ -171,6 +171,9 @@ fn custom_rows_and_corrections_need_no_network() {
     assert_eq!(workspace.model("fan/base-GGUF", &["native_context"]), "8192");
     assert!(workspace.read("output/report.md").contains("| no/such |"));
 
+    workspace.write("catalog/corrections.csv", "repo;key;value;reason\nlab/base;max_position_embeddings;4.096;card");
+    workspace.fail("build", 1, "corrections.csv: line 2: the value `4.096` may be thousands");
+    workspace.write("catalog/corrections.csv", "");
     workspace.write("catalog/custom.csv", "repo,layers\nours,many");
     workspace.fail("build", 1, "catalog/custom.csv: line 2: `many` in column `layers` is not a number");
 }
