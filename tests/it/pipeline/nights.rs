@@ -55,14 +55,14 @@ fn the_diff_tells_what_moved_from_parquet_and_from_csv() {
     let mut longer = config();
     longer["max_position_embeddings"] = 65_536.into();
     workspace.hub.put(checkpoint("lab/base").file("config.json", longer.to_string()).downloads(300));
-    workspace.hub.put(checkpoint("lab/new"));
+    workspace.hub.put(checkpoint("lab/added"));
     workspace.hub.remove("lab/gone");
     workspace.hub.rename("lab/novel", "lab/known");
     workspace.write("catalog/devices.csv", "id,platform,memory_gib\nrtx-4060-8gb,cuda,6");
     workspace.succeed("run");
 
     let diff = workspace.json("diff old output");
-    assert_eq!([&diff["added"], &diff["removed"]], [&json!(["lab/new"]), &json!(["lab/gone"])]);
+    assert_eq!([&diff["added"], &diff["removed"]], [&json!(["lab/added"]), &json!(["lab/gone"])]);
     assert_eq!(diff["renamed"], json!([{"old": "lab/novel", "new": "lab/known"}]));
     let change = json!({"field": "native_context", "old": "32768", "new": "65536"});
     assert_eq!(diff["changed"], json!([{"repo": "lab/base", "changes": [change]}]));
@@ -72,6 +72,8 @@ fn the_diff_tells_what_moved_from_parquet_and_from_csv() {
     let flipped =
         workspace.table("fit").iter().filter(|row| old.get(&key(row)).is_some_and(|it| **it != row["verdict"])).count();
     assert!(flipped > 0);
+    let shared = workspace.table("fit").iter().filter(|row| old.contains_key(&key(row))).count();
+    assert_eq!(diff["verdicts_compared"], shared);
     assert_eq!(diff["verdicts_flipped"], flipped);
     assert!(workspace.succeed("diff old output").contains("| lab/base | native_context 32768 → 65536 |"));
 

@@ -101,6 +101,10 @@ fn joined_shards_are_a_single_build() {
     assert_same(&timeless(&workspace.path("output")), &timeless(&workspace.path("joined")));
 
     workspace.fail("build --join shard-1 shard-2", 1, "needs each shard once");
+    let manifest = workspace.read("shard-1/manifest.json");
+    workspace.write("shard-1/manifest.json", manifest.replace("\"csv/", "\"../shard-1/csv/").as_str());
+    workspace.fail("build --join shard-1 shard-2 shard-3", 1, "not as its manifest says");
+    workspace.write("shard-1/manifest.json", manifest.as_str());
     workspace.write("shard-1/csv/fit/part-00000.csv", "cut");
     workspace.fail("build --join shard-1 shard-2 shard-3", 1, "not as its manifest says");
     workspace.write("catalog/devices.csv", "id,platform,memory_gib\nmine,cuda,4");
