@@ -22,8 +22,8 @@ Examples:
 
 Environment: HF_TOKEN, HF_ENDPOINT and HF_HOME as in every Hub client; NO_COLOR.
 
-Exit codes: 0 done, 1 error, 2 wrong arguments, 3 Hub out of reach, 4 bad token, 5 download allowance spent,
-6 store in use, 7 refused by the gate, 130 interrupted.";
+Exit codes: 0 done, 1 error, 2 wrong arguments, 3 Hub out of reach, 4 bad token,
+5 download allowance spent, 6 store in use, 7 refused by the gate, 130 interrupted.";
 
 /// Does this model fit on this GPU, at what context, how fast?
 #[derive(Parser)]

@@ -31,7 +31,7 @@ pub fn print_table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>
 pub fn params(count: u64) -> String {
     match count as f64 {
         count @ 1e12.. => format!("{:.2}T", count / 1e12),
-        count @ 1e9.. => format!("{:.1}B", count / 1e9),
+        count @ 999.5e6.. => format!("{:.1}B", count / 1e9),
         count => format!("{:.0}M", count / 1e6),
     }
 }

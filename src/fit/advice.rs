@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{CARD_COUNTS, Question, largest_with_headroom};
-use crate::estimate::engines::offload_steps;
-use crate::estimate::{CacheType, Settings};
+use super::{CARD_COUNTS, Question, largest_with_headroom, usual_engine};
+use crate::estimate::engines::{loads, offload_steps};
+use crate::estimate::{CacheType, Engine, Settings};
 use crate::variant::Variant;
 
 /// A shorter context is of no use.
@@ -17,6 +17,11 @@ const SMALLER_CACHES: [CacheType; 3] = [CacheType::Q8_0, CacheType::Fp8, CacheTy
 pub enum Change {
     Context(u64),
     Variant(String),
+    /// A variant in a format that the question's engine does not load.
+    Engine {
+        engine: Engine,
+        variant: String,
+    },
     CacheType(CacheType),
     CpuMoeLayers(u64),
     GpuLayers(u64),
@@ -29,6 +34,9 @@ impl Change {
         let (flags, value): (&[&str], _) = match self {
             Self::Context(tokens) => (&["--context"], tokens.to_string()),
             Self::Variant(name) => (&["--variant"], name.clone()),
+            Self::Engine { engine, variant } => {
+                return vec!["--engine".into(), engine.to_string(), "--variant".into(), variant.clone()];
+            }
             Self::CacheType(kind) => (&["--cache-type-k", "--cache-type-v"], kind.to_string()),
             Self::CpuMoeLayers(layers) => (&["--n-cpu-moe"], layers.to_string()),
             Self::GpuLayers(layers) => (&["--gpu-layers"], layers.to_string()),
@@ -57,7 +65,7 @@ impl<'a> Question<'a> {
         let more_cards = CARD_COUNTS.into_iter().filter(|cards| *cards > self.settings.gpus);
         let pieces = [
             self.shorter_context(),
-            self.smaller_variant(variants),
+            self.smaller_variant(variants).or_else(|| self.other_engine(variants)),
             self.first(SMALLER_CACHES, Change::CacheType, |it, kind| (it.cache_type_k, it.cache_type_v) = (kind, kind)),
             self.first(more_moe_layers, Change::CpuMoeLayers, |it, layers| it.cpu_moe_layers = layers),
             self.first((1..layers_now).rev(), Change::GpuLayers, |it, layers| it.gpu_layers = Some(layers)),
@@ -76,6 +84,19 @@ impl<'a> Question<'a> {
         let smaller = variants.iter().filter(|variant| variant.weight_bytes() < self.variant.weight_bytes());
         let question = largest_with_headroom(smaller.map(|variant| Self { variant, ..self.clone() }))?;
         Some(Advice { change: Change::Variant(question.variant.name.clone()), question })
+    }
+
+    fn other_engine(&self, variants: &'a [Variant]) -> Option<Advice<'a>> {
+        // A draft model and a projector were chosen for this engine.
+        if self.settings.draft.is_some() || self.settings.vision {
+            return None;
+        }
+        let elsewhere = variants.iter().filter(|variant| !loads(self.settings.engine, variant.format)).map(|variant| {
+            Self { variant, ..self.with(|settings| settings.engine = usual_engine(variant.format, self.platform())) }
+        });
+        let question = largest_with_headroom(elsewhere)?;
+        let change = Change::Engine { engine: question.settings.engine, variant: question.variant.name.clone() };
+        Some(Advice { change, question })
     }
 
     /// The first of `steps` that leaves headroom.

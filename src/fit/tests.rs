@@ -101,13 +101,21 @@ fn settings_past_the_limits_are_refused() {
     assert!(Question { context: u64::MAX, ..question }.answer().is_err());
 }
 
+#[test]
+fn where_no_checkpoint_fits_a_gguf_is_advised() {
+    let model = starter_model("Qwen/Qwen3-8B");
+    let (variant, device) = (model.variant("bf16", false).unwrap(), cuda(7 * GIB));
+    let advice = on(&variant, Engine::Vllm, 4096, &device).advice(&model.variants);
+    assert_eq!(advice[0].change.arguments(), ["--engine", "llama.cpp", "--variant", "Q4_K_M"]);
+}
+
 /// The same change, one step nearer to what was asked.
 fn one_step_up<'a>(asked: &Question<'a>, advice: &Advice<'a>, variants: &'a [Variant]) -> Vec<Question<'a>> {
     let advised = &advice.question;
     match advice.change {
         Change::Context(tokens) if Some(tokens) == asked.variant.record.native_context => Vec::new(),
         Change::Context(tokens) => vec![Question { context: tokens + 1, ..advised.clone() }],
-        Change::Variant(_) => {
+        Change::Variant(_) | Change::Engine { .. } => {
             let between = |it: &&Variant| {
                 (advised.variant.weight_bytes()..asked.variant.weight_bytes()).contains(&it.weight_bytes())
             };

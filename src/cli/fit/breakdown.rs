@@ -168,6 +168,7 @@ fn advice_row(AdviceReport { change, arguments, answer }: &AdviceReport) -> Vec<
     let what = match change {
         Change::Context(_) => "A shorter context",
         Change::Variant(_) => "A smaller variant",
+        Change::Engine { .. } => "Another engine",
         Change::CacheType(_) => "A quantized cache",
         Change::CpuMoeLayers(_) => "Some experts in RAM",
         Change::GpuLayers(_) => "Some layers in RAM",
