@@ -7,6 +7,11 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
+/// Whether the user has asked that nothing be fetched unbidden.
+pub fn is_offline() -> bool {
+    variable("HF_HUB_OFFLINE").is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+}
+
 pub fn token_file() -> Option<PathBuf> {
     path("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")))
 }

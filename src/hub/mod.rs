@@ -19,6 +19,8 @@ use std::time::Duration;
 pub use access::{Access, AccessError};
 pub use listing::is_repo_name;
 
+pub use crate::hf_env::is_offline;
+
 use crate::catalog::store::{CrawlSummary, FILE_NAME, StoreError, Writer};
 
 #[derive(Debug, Clone)]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use vramdex::catalog::{Catalog, Entry, Source, Tables, local};
 use vramdex::estimate::command::ModelSource;
 use vramdex::evidence::Status;
-use vramdex::hub::is_repo_name;
+use vramdex::hub::{is_offline, is_repo_name};
 use vramdex::job::CrawlJob;
 use vramdex::model::Model;
 use vramdex::variant::{Format, Variant};
@@ -118,6 +118,7 @@ impl Subject {
 
 /// Reads one repo into a store of its own, so that asking neither changes the catalog nor waits for its writer.
 fn fetch(repo: &str, tables: &Arc<Tables>, common: &Common) -> Result<Entry> {
+    ensure!(!is_offline(), "{repo} is neither in the catalog nor in the Hugging Face cache, and HF_HUB_OFFLINE is set");
     let (scratch, repos) = (tempfile::tempdir()?, vec![repo.to_owned()]);
     common
         .note(format_args!("{repo} is not in the catalog; reading it from the Hub (`vramdex crawl {repo}` keeps it)."));

@@ -112,6 +112,8 @@ fn a_repo_comes_from_the_cache_or_else_the_hub() {
     workspace.write("home/hub/models--some--model/refs/main", "abc");
     workspace.write_gguf("home/hub/models--some--model/snapshots/abc/m-Q8_0.gguf", gguf(GgmlType::Q8_0));
     assert_eq!(workspace.json("fit some/model")["variant"], "Q8_0");
+    let offline = workspace.command("fit fan/base-GGUF").env("HF_HUB_OFFLINE", "1").output().unwrap();
+    assert!(String::from_utf8_lossy(&offline.stderr).contains("HF_HUB_OFFLINE is set"));
     assert!(workspace.hub.take_requests().is_empty());
     assert_eq!(workspace.json("fit fan/base-GGUF")["variant"], "Q4_K_M");
     workspace.fail("fit no/such", 1, "no such repo");
