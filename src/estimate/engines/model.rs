@@ -35,18 +35,17 @@ impl<'a> Model<'a> {
     }
 
     pub fn groups(self, layers: Range<usize>) -> Vec<Group<'a>> {
-        let traits = |layer: &Layer| (layer.attention, layer.recurrent, layer.feed_forward, layer.experts);
         let mut blocks = self.weights.blocks.iter().skip(layers.start);
         let mut groups: Vec<Group> = Vec::new();
-        for layer in &self.shape.layers[layers] {
-            let block = blocks.next().unwrap_or_default();
-            match groups.iter_mut().find(|group| traits(group.layer) == traits(layer)) {
-                Some(group) => {
-                    group.count += 1;
-                    group.dense = group.dense.plus(block.dense);
-                    group.experts = group.experts.plus(block.experts);
-                }
-                None => groups.push(Group { layer, count: 1, dense: block.dense, experts: block.experts }),
+        for run in self.shape.layers[layers].chunk_by(are_alike) {
+            let place = groups.iter().position(|group| are_alike(group.layer, &run[0])).unwrap_or_else(|| {
+                groups.push(Group { layer: &run[0], count: 0, dense: Part::default(), experts: Part::default() });
+                groups.len() - 1
+            });
+            let group = &mut groups[place];
+            group.count += run.len() as u128;
+            for block in blocks.by_ref().take(run.len()) {
+                (group.dense, group.experts) = (group.dense.plus(block.dense), group.experts.plus(block.experts));
             }
         }
         groups
@@ -84,6 +83,13 @@ impl<'a> Model<'a> {
             ..attention
         }
     }
+}
+
+fn are_alike(a: &Layer, b: &Layer) -> bool {
+    a.feed_forward == b.feed_forward
+        && a.attention == b.attention
+        && a.recurrent == b.recurrent
+        && a.experts == b.experts
 }
 
 impl Group<'_> {
