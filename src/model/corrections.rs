@@ -68,9 +68,15 @@ fn parse_value(text: &str) -> Result<Value, String> {
     }
     match serde_json::from_str(text).or_else(|_| serde_json::from_str::<Value>(&text.to_lowercase())) {
         Ok(value) => Ok(value.as_f64().filter(|number| number.fract() == 0.0).map_or(value, |n| (n as i64).into())),
-        Err(_) if text.starts_with(char::is_alphabetic) => Ok(text.into()),
+        Err(_) if is_name(text) => Ok(text.into()),
         Err(error) => Err(format!("the value `{text}` is neither a name nor JSON: {error}")),
     }
+}
+
+/// Not what stands in for a number, such as `n/a`, `NaN` or `about 2048`: that would erase the key.
+fn is_name(text: &str) -> bool {
+    let is_word = text.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter));
+    is_word && text.starts_with(char::is_alphabetic) && text.parse::<f64>().is_err()
 }
 
 impl Correction {
@@ -99,5 +105,20 @@ fn gguf_value(value: &Value) -> Option<GgufValue> {
         Value::Number(number) => number.as_i64().map(GgufValue::Integer).or(number.as_f64().map(GgufValue::Float)),
         Value::String(text) => Some(GgufValue::Text(text.clone())),
         Value::Array(items) => items.iter().map(gguf_value).collect::<Option<_>>().map(GgufValue::List),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_text_and_a_stand_in_for_a_number_is_refused() {
+        for name in ["qwen3_moe", "gpt-oss", "Qwen2.5"] {
+            assert_eq!(parse_value(name), Ok(name.into()));
+        }
+        for stand_in in ["n/a", "NaN", "inf", "about 2048", "#DIV/0!"] {
+            assert!(parse_value(stand_in).unwrap_err().contains("neither a name nor JSON"), "{stand_in}");
+        }
     }
 }
