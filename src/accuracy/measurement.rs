@@ -49,6 +49,8 @@ pub struct Measurement {
     pub kv_cache_mib: Option<f64>,
     pub state_mib: Option<f64>,
     pub compute_mib: Option<f64>,
+    /// The compute buffer of llama.cpp's second try, after that of a pipeline did not fit.
+    pub least_compute_mib: Option<f64>,
     /// The cache and the recurrent state together.
     pub cache_and_state_mib: Option<f64>,
     /// The peak of all buffers except the weights.

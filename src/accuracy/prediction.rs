@@ -99,6 +99,7 @@ impl<'a> Predictor<'a> {
             (Term::KvCache, run.kv_cache_mib, kv_cache, None),
             (Term::State, run.state_mib, state, None),
             (Term::Compute, run.compute_mib, compute, Some(compute_range)),
+            (Term::LeastCompute, run.least_compute_mib, compute_range[0], Some(compute_range)),
             (Term::CacheAndState, run.cache_and_state_mib, cache, None),
             (Term::PeakOverWeights, run.peak_over_weights_mib, cache + compute, Some(over_weights_range)),
             (Term::Buffers, all_four_mib, weights + cache + compute, None),

@@ -67,6 +67,7 @@ const BENCHMARK: &str = "a public benchmark of the decode loop; layers, active s
 const MOCK_BUFFERS: &str =
     "llama.cpp's own breakdown on a mock CUDA runtime, from a generated header; no card was used";
 const MOCK_LOAD: &str = "a full load on a mock CUDA runtime, from a generated header; no card was used";
+const MOCK_RETRY: &str = "a full load on a mock CUDA runtime that is too small for a pipeline; no card was used";
 const TORCH_PEAK: &str = "transformers' `generate` on a CPU, with its tensors counted; no card was used";
 const MLX_CACHE: &str = "mlx-lm's own cache, sized without being evaluated; no Mac was used";
 
@@ -94,7 +95,9 @@ pub const BUILTIN: &[MeasurementSet] = &[
     set!("transformers-peaks-held-out.csv", HeldOut, TORCH_PEAK),
     set!("llama-cpp-one-card.csv", Development, MOCK_BUFFERS).fitting(&[Compute, Buffers]),
     set!("llama-cpp-placement.csv", Development, MOCK_BUFFERS).fitting(&[Compute, Buffers]),
+    set!("llama-cpp-offload.csv", Development, MOCK_BUFFERS).fitting(&[Compute, Buffers]),
     set!("llama-cpp-loads.csv", Development, MOCK_LOAD).fitting(&[PeakBuffers]),
+    set!("llama-cpp-retries.csv", Development, MOCK_RETRY),
     set!("transformers-peaks.csv", Development, TORCH_PEAK).fitting(&[PeakOverWeights]),
     set!("mlx-caches.csv", Development, MLX_CACHE).fitting(&[CacheAndState]),
 ];

@@ -7,6 +7,8 @@ pub enum Term {
     KvCache,
     State,
     Compute,
+    /// The compute buffer that the engine makes do with when memory is short, beside the low end of ours.
+    LeastCompute,
     /// The KV cache and the recurrent state, for an engine that does not tell them apart.
     CacheAndState,
     /// The cache, the state and the compute buffer at their largest.

@@ -24,6 +24,8 @@ fn the_estimator_stays_within_its_error_bounds() {
         ("llama-cpp-placement.csv", "compute", 3.0, 25.0, Some(95.0)),
         ("llama-cpp-placement.csv", "buffers", 0.5, 6.0, None),
         ("llama-cpp-loads.csv", "peak_buffers", 1.0, 5.0, Some(98.0)),
+        ("llama-cpp-offload.csv", "compute", 10.0, 60.0, Some(93.0)),
+        ("llama-cpp-retries.csv", "least_compute", 15.0, 40.0, Some(95.0)),
         ("mlx-caches.csv", "cache_and_state", 0.01, 0.5, None),
         ("transformers-peaks.csv", "peak_over_weights", 2.0, 15.0, Some(90.0)),
         ("vllm-outcomes.csv", "ran", 0.0, 0.0, Some(100.0)),
@@ -45,6 +47,8 @@ fn the_estimator_stays_within_its_error_bounds() {
     // A promise that crashes is the worse fault, so no load may peak above our range.
     let development = || rows.iter().filter(|row| row.provenance == Provenance::Development);
     assert!(development().filter(|row| row.term == Term::PeakBuffers).all(|row| Some(row.measured) <= row.high));
+    let is_placed = |row: &&Score| ["llama-cpp-placement.csv", "llama-cpp-offload.csv"].contains(&&*row.set);
+    assert_eq!(development().filter(is_placed).find(|row| row.high.is_some_and(|high| row.measured > high)), None);
     // The percentiles above would hide a rule that is wrong for one architecture.
     let is_exact = |row: &&Score| [Term::Weights, Term::KvCache].contains(&row.term);
     assert_eq!(development().filter(is_exact).find(|row| row.error_percent.abs() > 0.1), None);

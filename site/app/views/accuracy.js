@@ -12,6 +12,7 @@ import { scatter } from "../scatter.js";
 const TERMS = {
   ...TERM_NAMES,
   compute: "Compute buffer",
+  least_compute: "Compute buffer when memory is short",
   cache_and_state: "Cache and state",
   peak_over_weights: "Peak beside the weights",
   buffers: "Total allocated",

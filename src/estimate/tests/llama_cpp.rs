@@ -274,6 +274,17 @@ fn a_projector_and_a_draft_on_the_hub_are_named_exactly() {
 }
 
 #[test]
+fn with_layers_on_the_host_the_command_fixes_the_flash_attention_that_was_priced() {
+    let is_fixed = |model, layers| {
+        command_at(&llama(model).with(|options| options.gpu_layers = layers), 4096, None).unwrap().contains("-fa on")
+    };
+    assert!(is_fixed("Llama-3.1-8B", Some(8)));
+    assert!(!is_fixed("Llama-3.1-8B", None));
+    // Its last layers read a cache that is then on the host, and llama.cpp turns flash attention off.
+    assert!(!is_fixed("gemma-4-E4B-it", Some(8)));
+}
+
+#[test]
 fn an_uneven_split_fixes_the_order_of_the_cards() {
     let mut case = published(Engine::LlamaCpp, "m.gguf").with(|options| options.gpus = 2);
     case.settings.layer_split = vec![25, 10];
@@ -316,6 +327,18 @@ fn a_large_table_is_read_from_disk_where_the_file_is_mapped() {
         assert!(counts_table("gemma3n", rows_in_4_gib + 1, platform));
     }
     assert!(counts_table("gemma4", rows_in_4_gib + 1, Platform::VulkanUnified));
+}
+
+#[test]
+fn vulkan_copies_a_cache_outside_its_buffer_and_only_on_some_cards() {
+    // One layer's keys and values at 16 bits are 2 × 8 heads × 128 × 2 bytes for each of 131,072 cells.
+    let copy = 512 * MIB;
+    let plain = llama("Llama-3.1-8B").on(Platform::Vulkan);
+    let quantized = plain.cached_as(CacheType::Q8_0);
+    assert_eq!(quantized.card(131_072).compute, plain.card(131_072).compute);
+    for card in [plain.card(131_072), quantized.card(131_072)] {
+        assert!((copy..copy + 64 * MIB).contains(&(card.compute_range.high - card.compute)), "{card:?}");
+    }
 }
 
 #[test]

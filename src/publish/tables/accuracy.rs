@@ -26,9 +26,10 @@ table! {
         device: Option<Arc<str>>,
         /// Tokens per sequence. For a speed, the tokens in the cache.
         context: u64,
-        /// A buffer (`weights`, `kv_cache`, `state`, `compute`), `longest_context`, `concurrency`, `decode_speed`, an
-        /// outcome (`ran`, `out_of_memory`) or a sum. The sums are `cache_and_state`, then `peak_over_weights` (adding
-        /// compute), `buffers` (adding weights), `peak_buffers` (adding pools) and `peak` (adding the runtime).
+        /// A buffer (`weights`, `kv_cache`, `state`, `compute`, or `least_compute` when memory is short),
+        /// `longest_context`, `concurrency`, `decode_speed`, an outcome (`ran`, `out_of_memory`) or a sum. The sums are
+        /// `cache_and_state`, then `peak_over_weights` (adding compute), `buffers` (adding weights), `peak_buffers`
+        /// (adding pools) and `peak` (adding the runtime).
         term: &'static str,
         /// The unit of the next four columns: bytes, tokens, sequences or tokens_per_s.
         unit: &'static str,

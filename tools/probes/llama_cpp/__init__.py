@@ -17,10 +17,15 @@ from tools.probes.tables import Row
 
 BUFFER_COLUMNS = ["weights_mib", "kv_cache_mib", "state_mib", "compute_mib"]
 PEAK_COLUMN = "peak_buffers_mib"
+RETRY_COLUMN = "least_compute_mib"
 # With no -np, llama-server has this many slots in one unified cache.
 DEFAULT_SLOTS = 4
 # Breakdowns are taken on the mock's default card, an H100, and full loads on an RTX 4090.
 RTX_4090 = {"MOCK_CC": "89", "MOCK_SMS": "128"}
+
+
+def is_full_load(row: Row) -> bool:
+    return PEAK_COLUMN in row or RETRY_COLUMN in row
 
 
 def probe_line(row: Row, path: Path) -> str:
@@ -39,7 +44,8 @@ def probe_line(row: Row, path: Path) -> str:
         "gpu_layers": row.get("gpu_layers") or -1,
         "n_cpu_moe": row.get("n_cpu_moe") or 0,
         "gpus": row.get("gpus") or 1,
-        "fill": int(PEAK_COLUMN in row),
+        "fill": int(is_full_load(row)),
+        "short": int(RETRY_COLUMN in row),
     }
     return " ".join(f"{key}={value}" for key, value in settings.items()) + "\n"
 
@@ -47,7 +53,7 @@ def probe_line(row: Row, path: Path) -> str:
 def run_probe(rows: list[Row], path: Path) -> Iterator[Row]:
     """Runs rows that share a file and a number of cards in one process."""
     build = Path(os.environ["LLAMA_PROBE"])
-    environment = os.environ | {"LD_PRELOAD": str(build / "libmock.so")} | (RTX_4090 if PEAK_COLUMN in rows[0] else {})
+    environment = os.environ | {"LD_PRELOAD": str(build / "libmock.so")} | (RTX_4090 if is_full_load(rows[0]) else {})
     if int(rows[0].get("gpus") or 1) > 1:
         environment["GGML_CUDA_DEVICES"] = rows[0]["gpus"]
     lines = "".join(probe_line(row, path) for row in rows)
@@ -56,11 +62,14 @@ def run_probe(rows: list[Row], path: Path) -> Iterator[Row]:
         raise SystemExit(f"llama.cpp failed on {rows[0]['model']}:\n{done.stderr[-2000:]}")
 
     for row, result in zip(rows, map(json.loads, done.stdout.splitlines()), strict=True):
+        sizes = result["buffers"].get(f"CUDA{row.get('card') or 0}", [0] * len(BUFFER_COLUMNS))
+        buffers = dict(zip(BUFFER_COLUMNS, map(tables.mib_text, sizes), strict=True))
         if PEAK_COLUMN in row:
             yield {PEAK_COLUMN: tables.mib_text(result["peak"])}
+        elif RETRY_COLUMN in row:
+            yield {RETRY_COLUMN: buffers["compute_mib"]}
         else:
-            sizes = result["buffers"].get(f"CUDA{row.get('card') or 0}", [0] * len(BUFFER_COLUMNS))
-            yield dict(zip(BUFFER_COLUMNS, map(tables.mib_text, sizes), strict=True))
+            yield buffers
 
 
 def measure(rows: list[Row]) -> Iterator[Row]:
@@ -72,6 +81,6 @@ def measure(rows: list[Row]) -> Iterator[Row]:
         ):
             headers.write_sparse_file(stored[model, variant], path)
             runs = list(group)
-            # The mock's peak is that of the process, so each full load has its own.
-            for batch in [[run] for run in runs] if PEAK_COLUMN in runs[0] else [runs]:
+            # The mock's peak and its limit are those of the process, so each full load has its own.
+            for batch in [[run] for run in runs] if is_full_load(runs[0]) else [runs]:
                 yield from run_probe(batch, path)

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -18,7 +19,7 @@ static int setting(const char * name, int otherwise) { return getenv(name) ? ato
 static const int cc = setting("MOCK_CC", 90), sms = setting("MOCK_SMS", 132);
 static const int shared_optin = (cc == 90 ? 227 : cc == 80 ? 163 : cc == 75 ? 64 : 99) << 10;
 static const size_t memory = 80ull << 30;
-static std::atomic<long long> malloced, pooled, peak;
+static std::atomic<long long> malloced, pooled, peak, limit{LLONG_MAX};
 static std::map<void *, size_t> sizes;
 
 // Addresses with no memory behind them.
@@ -41,6 +42,9 @@ void llama_backend_init() {
 // The most device memory that was held at once, which the probe reports.
 long long mock_peak() { return peak; }
 
+// From now on, there is one byte too little for the buffers that are held at this moment.
+void mock_run_short() { limit = malloced - 1; }
+
 // The weights are never read, so they are not prefetched.
 void * mmap(void * at, size_t n, int protection, int flags, int fd, off_t offset) {
     static auto next = (decltype(&mmap)) dlsym(RTLD_NEXT, "mmap");
@@ -48,7 +52,13 @@ void * mmap(void * at, size_t n, int protection, int flags, int fd, off_t offset
 }
 int posix_madvise(void *, size_t, int) { return 0; }
 
-cudaError_t cudaMalloc(void ** p, size_t n) { *p = reserve(n, PROT_NONE); malloced += n; note_peak(); return cudaSuccess; }
+cudaError_t cudaMalloc(void ** p, size_t n) {
+    if (malloced + (long long) n > limit) return cudaErrorMemoryAllocation;
+    *p = reserve(n, PROT_NONE);
+    malloced += n;
+    note_peak();
+    return cudaSuccess;
+}
 cudaError_t cudaFree(void * p) { malloced -= sizes[p]; munmap(p, sizes[p] + 1); return cudaSuccess; }
 cudaError_t cudaMallocHost(void ** p, size_t n) { *p = reserve(n, PROT_READ | PROT_WRITE); return cudaSuccess; }
 cudaError_t cudaFreeHost(void * p) { munmap(p, sizes[p] + 1); return cudaSuccess; }

@@ -1,6 +1,7 @@
 // Reads runs from stdin, one a line as key=value words, and prints llama.cpp's own memory breakdown for each as a line
 // of JSON, in bytes. With fill=1 the model is really loaded and decodes until its context is full; the line then also
-// has the most device memory that the mock runtime was asked for. Set PROBE_LOG to see llama.cpp's whole log.
+// has the most device memory that the mock runtime was asked for. With short=1 as well, the cards are too small for
+// the buffers that llama.cpp asks for first. Set PROBE_LOG to see llama.cpp's whole log.
 #include <dlfcn.h>
 
 #include <iostream>
@@ -165,6 +166,11 @@ int main() {
             loaded = placement;
         }
         llama_context * context = model ? create_context(model, run) : nullptr;
+        if (context && run.number("short")) {
+            ((void (*)()) dlsym(RTLD_DEFAULT, "mock_run_short"))();
+            llama_free(context);
+            context = create_context(model, run);
+        }
         if (!context) return 1;
 
         std::cout << "{\"buffers\":" << breakdown(context);

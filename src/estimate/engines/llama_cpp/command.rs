@@ -6,6 +6,7 @@
 use itertools::Itertools;
 
 use super::host_caches::HostCacheLimits;
+use super::settings::ServerSettings;
 use super::{DEFAULT_BATCH, batch_tokens, draft, pooling, projector, registry};
 use crate::device::Platform;
 use crate::estimate::command::CommandLine;
@@ -41,7 +42,7 @@ pub fn llama_server(launch: Launch, invocation: &Invocation) -> Result<CommandLi
     let line = placement_arguments(line, launch)
         .option("-ctk", key_type)
         .option("-ctv", value_type)
-        .option("-fa", Some(options.flash_attention).filter(|mode| *mode != FlashAttention::Auto))
+        .option("-fa", flash_attention(launch))
         .option("-ub", ubatch)
         .option("-b", batch)
         .flag("--swa-full", options.swa_full)
@@ -116,6 +117,18 @@ fn placement_arguments(line: CommandLine, launch: Launch) -> CommandLine {
         .option("-ncmoe", Some(options.cpu_moe_layers).filter(|layers| *layers > 0))
         .option("-ts", tensor_split(launch))
         .option("-sm", launch.settings.is_second_server.then_some("none"))
+}
+
+/// `auto` turns flash attention off if the scheduler happens to move the attention of the host's last layer to a card,
+/// as it does in LFM2. The buffer is then many times as large, so with layers on the host the command leaves no choice.
+fn flash_attention(launch: Launch) -> Option<FlashAttention> {
+    let options = launch.options();
+    if options.flash_attention != FlashAttention::Auto {
+        return Some(options.flash_attention);
+    }
+    let first_on_cards = launch.model.positions_on_cards(options.gpu_layers).start;
+    let server = || ServerSettings::new(&launch.model.all_groups(), first_on_cards, launch);
+    (first_on_cards > 0 && server().is_ok_and(|server| server.flash_attention)).then_some(FlashAttention::On)
 }
 
 /// Without it, the server splits by each card's free memory.

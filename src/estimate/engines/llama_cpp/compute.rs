@@ -6,7 +6,10 @@
 use itertools::Itertools;
 
 use super::settings::{CellCounts, ServerSettings, is_quantized, uses_cuda_back_end};
-use super::steps::{StepSize, attention_scratch, attention_steps, cache_copy, feed_forward_step, recurrent_step};
+use super::steps::{
+    LargestStep, StepSize, attention_steps, cache_copy, cuda_attention_scratch, feed_forward_step, keys_copy,
+    recurrent_step, vulkan_attention_scratch,
+};
 use crate::device::Platform;
 use crate::estimate::ByteRange;
 use crate::estimate::allocation::saturating_u64;
@@ -62,20 +65,28 @@ pub struct CardPosition {
 #[derive(Default)]
 pub struct ComputeBuffer {
     /// Alive throughout.
-    inputs: Vec<StepSize>,
-    /// Alive one at a time.
-    steps: Vec<StepSize>,
+    lasting: StepSize,
+    /// Alive throughout, once for each micro-batch in flight.
+    masks: Vec<StepSize>,
+    /// The same, for what comes from other cards. The scheduler may leave it there, so the low end has none of it.
+    handovers: Vec<StepSize>,
+    /// The micro-batches that are in flight beside the first, and the hidden states that they add.
+    further_micro_batches: u128,
+    pipeline_bytes_per_token: u128,
+    steps: LargestStep,
     /// The logits, which come when the inputs are no longer needed.
     output: StepSize,
-    /// Taken outside the buffer during a run, one at a time, on top of `workspace`.
-    scratch: Vec<StepSize>,
+    /// Taken outside the buffer during a run, on top of `workspace`.
+    scratch: LargestStep,
     workspace: u128,
     /// Bytes for each token of the micro-batch by which fragmentation may move the buffer down, and up.
     doubt_below: u128,
     doubt_above: u128,
     /// The largest weight tensor and the caches that the card copies from the host.
     borrowed_weight: u128,
-    borrowed_caches: Vec<StepSize>,
+    borrowed_caches: LargestStep,
+    /// At long contexts, the room of one layer's borrowed keys may be split before the next layer's come.
+    stranded_keys: LargestStep,
     /// Unlike layers can leave one borrowed expert tensor's room unfit for the next one.
     stranded_weight: u128,
 }
@@ -83,29 +94,33 @@ pub struct ComputeBuffer {
 impl ComputeBuffer {
     /// The host holds the logits, and a GPU's inputs before they are copied to it.
     pub fn of_host(server: &ServerSettings) -> Self {
-        let mut inputs = vec![StepSize { fixed: F32 * server.vocabulary * server.slots, ..StepSize::default() }];
-        if server.platform != Platform::Cpu {
-            inputs.extend(masks(server));
-            inputs.push(StepSize::per_token(LASTING_STATES.alone * F32 * server.width));
+        let logits = StepSize { fixed: F32 * server.vocabulary * server.slots, ..StepSize::default() };
+        if server.platform == Platform::Cpu {
+            return Self { lasting: logits, ..Self::default() };
         }
-        Self { inputs, ..Self::default() }
+        Self {
+            lasting: StepSize { bytes_per_token: LASTING_STATES.alone * F32 * server.width, ..logits },
+            ..Self::with_masks(server)
+        }
     }
 
     /// With no GPU, the CPU is the one card.
     pub fn of_card(server: &ServerSettings, groups: &[LayerGroup], position: CardPosition) -> Self {
         let hidden_state = F32 * server.width;
+        let states = if server.is_compressed() { LASTING_STATES_OF_FOUR_STREAMS } else { LASTING_STATES };
+        let per_layer_inputs = PER_LAYER_INPUT_TENSORS * F32 * server.per_layer_inputs;
         let mut buffer = Self {
-            inputs: masks(server),
+            lasting: StepSize::per_token(states.alone * hidden_state + per_layer_inputs),
             workspace: if uses_cuda_back_end(server.platform) { server.constants.pool_mib.bytes() } else { 0 },
             doubt_below: STATES_BELOW * hidden_state,
             doubt_above: states_above(server, groups) * hidden_state,
-            ..Self::default()
+            ..Self::with_masks(server)
         };
-        let per_layer_inputs = PER_LAYER_INPUT_TENSORS * F32 * server.per_layer_inputs;
-        buffer.inputs.push(StepSize::per_token(lasting_states(server, position) * hidden_state + per_layer_inputs));
         if server.is_pipelined {
-            buffer.add_handovers(server, groups, position);
+            let in_pipeline = if position.index == 0 { states.first_of_pipeline } else { states.later_in_pipeline };
+            buffer.pipeline_bytes_per_token = (in_pipeline - states.alone) * hidden_state;
         }
+        buffer.add_handovers(server, groups, position);
         for group in groups {
             buffer.add_steps(server, group);
         }
@@ -138,14 +153,17 @@ impl ComputeBuffer {
             self.borrow_weight(u128::from(group.dense.largest), bytes_per_token);
             self.borrow_expert_tensor(server, group);
             if let Some(attention) = server.attention(group.layer).filter(|_| !server.is_compressed()) {
-                let (copy, step) = (cache_copy(server, attention), attention_steps(server, attention)[0]);
-                self.steps.push(StepSize { bytes_per_cell: step.bytes_per_cell + copy.bytes_per_cell, ..step });
-                self.borrowed_caches.push(copy);
+                let copy = cache_copy(server, attention);
+                for step in attention_steps(server, attention) {
+                    self.steps.add(StepSize { bytes_per_cell: step.bytes_per_cell + copy.bytes_per_cell, ..step });
+                }
+                self.borrowed_caches.add(copy);
+                self.stranded_keys.add(keys_copy(server, attention));
             }
         }
     }
 
-    /// The card's own layers, whose routed experts are on the host.
+    /// The routed experts that are on the host also run on the first card, whichever card has the rest of their layer.
     pub fn borrow_experts(&mut self, server: &ServerSettings, groups: &[LayerGroup]) {
         for group in groups {
             self.borrow_expert_tensor(server, group);
@@ -159,51 +177,61 @@ impl ComputeBuffer {
 
     /// The best figure, and the range with what a run adds.
     pub fn bytes(&self, cells: &CellCounts) -> (u64, ByteRange) {
-        let largest = |sizes: &[StepSize]| sizes.iter().map(|size| size.bytes(cells)).max().unwrap_or(0);
-        let inputs: u128 = self.inputs.iter().map(|size| size.bytes(cells)).sum();
-        let packed = (inputs + largest(&self.steps)).max(self.output.bytes(cells));
+        let (step, output) = (self.steps.bytes(cells), self.output.bytes(cells));
+        let total = |sizes: &[StepSize]| sizes.iter().map(|size| size.bytes(cells)).sum::<u128>();
+        let (lasting, masks) = (self.lasting.bytes(cells), total(&self.masks));
+        // If a pipeline's buffers do not fit, llama.cpp tries again without one (llama-context.cpp).
+        let least = (lasting + masks + step).max(output);
+        let in_flight = (1 + self.further_micro_batches) * (masks + total(&self.handovers));
+        let inputs = lasting + in_flight + self.pipeline_bytes_per_token * cells.tokens;
+        let packed = (inputs + step).max(output);
 
         // At worst, no step finds the gap that it would fit in.
-        let mut loose = packed;
-        for step in self.steps.iter().filter(|step| step.gap > 0) {
-            loose = loose.max(inputs + StepSize { gap: 0, ..*step }.bytes(cells));
-        }
+        let loose = packed.max(inputs + self.steps.bytes_without_gaps(cells));
         // A borrowed cache and a borrowed weight can share their room, but about half the time they do not.
-        let unshared = largest(&self.borrowed_caches).min(self.borrowed_weight) + self.stranded_weight;
+        let unshared = self.borrowed_caches.bytes(cells).min(self.borrowed_weight) + self.stranded_weight;
         let borrowed_doubt = self.borrowed_weight / BORROWED_DOUBT_DIVISOR;
 
         let [doubt_below, doubt_above] = [self.doubt_below, self.doubt_above].map(|bytes| bytes * cells.ubatch());
-        let low = packed.saturating_sub(doubt_below + borrowed_doubt).max(packed / LEAST_SHARE_DIVISOR);
-        let high = loose + unshared + doubt_above + borrowed_doubt + self.workspace + largest(&self.scratch);
+        let low = least.saturating_sub(doubt_below + borrowed_doubt).max(least / LEAST_SHARE_DIVISOR);
+        let stranded = unshared.max(self.stranded_keys.bytes(cells) + self.stranded_weight);
+        let high = loose + stranded + doubt_above + borrowed_doubt + self.workspace + self.scratch.bytes(cells);
         (saturating_u64(packed.midpoint(packed + unshared)), ByteRange::new(low, high))
     }
 
+    fn with_masks(server: &ServerSettings) -> Self {
+        let further_micro_batches = if server.is_pipelined { PIPELINE_COPIES - 1 } else { 0 };
+        Self { masks: masks(server), further_micro_batches, ..Self::default() }
+    }
+
     fn add_steps(&mut self, server: &ServerSettings, group: &LayerGroup) {
-        self.steps.push(feed_forward_step(server, group));
+        self.steps.add(feed_forward_step(server, group));
         let attention = server.attention(group.layer);
         let attention_steps = attention.map_or_else(Vec::new, |attention| attention_steps(server, attention));
         if let Some(mixer) = group.layer.recurrent {
             // Attention that runs beside the mixer is alive with it.
             let beside = attention_steps.first().copied().unwrap_or_default();
             let StepSize { fixed, bytes_per_token, .. } = recurrent_step(server, mixer);
-            self.steps.push(StepSize { fixed, bytes_per_token: bytes_per_token + beside.bytes_per_token, ..beside });
+            self.steps.add(StepSize { fixed, bytes_per_token: bytes_per_token + beside.bytes_per_token, ..beside });
         }
         self.steps.extend(attention_steps);
 
         let routed_inputs = group.layer.experts.map_or(0, |experts| u128::from(experts.used) * server.width);
         let widest_input = group.widest_activation().max(routed_inputs);
         if uses_cuda_back_end(server.platform) {
-            self.scratch.push(StepSize::per_token(widest_input * Q8_1_BLOCK_BYTES / Q8_1_BLOCK_ELEMENTS));
-            self.scratch.extend(attention.and_then(|attention| attention_scratch(server, attention)));
+            self.scratch.add(StepSize::per_token(widest_input * Q8_1_BLOCK_BYTES / Q8_1_BLOCK_ELEMENTS));
+            self.scratch.extend(attention.and_then(|attention| cuda_attention_scratch(server, attention)));
+        } else if server.platform.is_vulkan() {
+            self.scratch.extend(attention.and_then(|attention| vulkan_attention_scratch(server, attention)));
         } else if server.platform == Platform::Cpu {
             // The CPU converts a product's input to at most 16 bits (`ggml_graph_plan`). A build with BLAS also expands
             // one matrix at a time to f32 (ggml-blas.cpp).
             let expanded_matrix = F32 * server.width * u128::from(group.layer.feed_forward).max(server.width);
-            self.scratch.push(StepSize { fixed: expanded_matrix, ..StepSize::per_token(F16 * widest_input) });
+            self.scratch.add(StepSize { fixed: expanded_matrix, ..StepSize::per_token(F16 * widest_input) });
         }
     }
 
-    /// What else crosses from one card to the next, and so is held once for each micro-batch in flight.
+    /// What crosses from one card to the next, beside the hidden state.
     fn add_handovers(&mut self, server: &ServerSettings, groups: &[LayerGroup], position: CardPosition) {
         let (has_previous, has_next) = (position.index > 0, position.index + 1 < server.cards);
         let mut elements_per_token = 0;
@@ -218,15 +246,16 @@ impl ComputeBuffer {
             let layers: u128 = groups.iter().map(|group| group.count).sum();
             elements_per_token += layers * server.per_layer_inputs;
         }
-        self.inputs.push(StepSize::per_token(PIPELINE_COPIES * F32 * elements_per_token));
+        if elements_per_token > 0 {
+            self.handovers.push(StepSize::per_token(F32 * elements_per_token));
+        }
 
         // Layers that read a cache on an earlier card each get a copy of it.
-        if position.first_layer > server.last_caching_layer && server.keeps_cache() {
+        if has_previous && position.first_layer > server.last_caching_layer && server.keeps_cache() {
             for group in groups {
                 let Some(attention) = server.attention(group.layer) else { continue };
                 let copy = cache_copy(server, attention);
-                let bytes_per_cell = PIPELINE_COPIES * group.count * copy.bytes_per_cell;
-                self.inputs.push(StepSize { bytes_per_cell, ..copy });
+                self.handovers.push(StepSize { bytes_per_cell: group.count * copy.bytes_per_cell, ..copy });
             }
         }
     }
@@ -245,7 +274,7 @@ impl ComputeBuffer {
     }
 
     fn borrow_weight(&mut self, weight: u128, bytes_per_token: u128) {
-        self.steps.push(StepSize { fixed: weight, ..StepSize::per_token(bytes_per_token) });
+        self.steps.add(StepSize { fixed: weight, ..StepSize::per_token(bytes_per_token) });
         self.borrowed_weight = self.borrowed_weight.max(weight);
     }
 }
@@ -256,15 +285,6 @@ fn step_above_cache_copy(server: &ServerSettings, first: &LayerGroup) -> Option<
     let attention = attention_steps(server, server.attention(first.layer)?)[0];
     let bytes_per_token = feed_forward_step(server, first).bytes_per_token + F32 * server.width;
     (attention.bytes_per_cell > 0).then_some(StepSize { bytes_per_token, ..attention })
-}
-
-fn lasting_states(server: &ServerSettings, position: CardPosition) -> u128 {
-    let counts = if server.is_compressed() { LASTING_STATES_OF_FOUR_STREAMS } else { LASTING_STATES };
-    match position.index {
-        _ if !server.is_pipelined => counts.alone,
-        0 => counts.first_of_pipeline,
-        _ => counts.later_in_pipeline,
-    }
 }
 
 /// The 16-bit copy of a quantized cache may not fit where the experts' outputs were, and then goes above them.
@@ -278,18 +298,17 @@ fn states_above(server: &ServerSettings, groups: &[LayerGroup]) -> u128 {
 
 /// One mask for each kind of cache.
 fn masks(server: &ServerSettings) -> Vec<StepSize> {
-    let copies = if server.is_pipelined { PIPELINE_COPIES } else { 1 };
     if server.is_compressed() {
-        return vec![StepSize { bytes_per_score: copies * F16, ..StepSize::default() }];
+        return vec![StepSize { bytes_per_score: F16, ..StepSize::default() }];
     }
     let widest_value = u128::from(server.widest_value());
     let mask = if server.flash_attention {
         // Slots that share a cache each list their own cells in it.
         let lists = if server.streams < server.slots && widest_value > 0 { server.slots } else { 0 };
-        StepSize { bytes_per_score: copies * F16, bytes_per_cell: copies * I32 * lists, ..StepSize::default() }
+        StepSize { bytes_per_score: F16, bytes_per_cell: I32 * lists, ..StepSize::default() }
     } else {
         // V is stored transposed, which takes an index for each of its elements.
-        StepSize { bytes_per_score: copies * F32, ..StepSize::per_token(copies * I64 * widest_value) }
+        StepSize { bytes_per_score: F32, ..StepSize::per_token(I64 * widest_value) }
     };
     let mut masks = Vec::new();
     for attention in &server.attentions {

@@ -84,8 +84,12 @@ impl LlamaCppMemory {
 
             let position = CardPosition { index, first_layer: own.start, has_output };
             let mut compute = ComputeBuffer::of_card(&server, groups, position);
-            compute.borrow_experts(&server, &offloaded_groups);
             if index == 0 {
+                let first_on_cards = own.start;
+                compute.borrow_experts(
+                    &server,
+                    &model.groups(first_on_cards..offloaded_expert_layers.max(first_on_cards)),
+                );
                 compute.borrow_layers(&server, &host_groups);
             }
             let mut card = DeviceShare::new(groups, &server, compute);

@@ -56,6 +56,41 @@ impl StepSize {
     }
 }
 
+/// Steps that are alive one at a time, so that only the largest counts.
+#[derive(Default)]
+pub struct LargestStep {
+    /// Most steps grow with the tokens alone, and the largest of those is the same at every context.
+    bytes_per_token: u128,
+    others: Vec<StepSize>,
+}
+
+impl LargestStep {
+    pub fn add(&mut self, step: StepSize) {
+        match step {
+            StepSize { fixed: 0, bytes_per_cell: 0, bytes_per_score: 0, gap: 0, bytes_per_token, .. } => {
+                self.bytes_per_token = self.bytes_per_token.max(bytes_per_token);
+            }
+            _ => self.others.push(step),
+        }
+    }
+
+    pub fn bytes(&self, cells: &CellCounts) -> u128 {
+        self.others.iter().map(|step| step.bytes(cells)).fold(self.bytes_per_token * cells.tokens, u128::max)
+    }
+
+    /// The largest of the steps that could use a gap, if none finds its gap.
+    pub fn bytes_without_gaps(&self, cells: &CellCounts) -> u128 {
+        let with_gaps = self.others.iter().filter(|step| step.gap > 0);
+        with_gaps.map(|step| StepSize { gap: 0, ..*step }.bytes(cells)).fold(0, u128::max)
+    }
+}
+
+impl Extend<StepSize> for LargestStep {
+    fn extend<Steps: IntoIterator<Item = StepSize>>(&mut self, steps: Steps) {
+        steps.into_iter().for_each(|step| self.add(step));
+    }
+}
+
 /// The larger of the layer's dense feed-forward and its experts.
 pub fn feed_forward_step(server: &ServerSettings, group: &LayerGroup) -> StepSize {
     let tensors = if group.is_gateless() { 1 } else { GATED_TENSORS };
@@ -125,8 +160,8 @@ impl<'a> AttentionSizes<'a> {
         let CacheTypes { key, value } = server.types;
         let mut converted_elements = 0;
         for (kind, head_size) in [(key, layout.key), (value, layout.value)] {
-            // The CPU reads quantized rows as they are.
-            if is_quantized(kind) && server.platform != Platform::Cpu {
+            // The CPU reads quantized rows as they are, and Vulkan makes its copy outside the buffer.
+            if is_quantized(kind) && server.platform != Platform::Cpu && !server.platform.is_vulkan() {
                 converted_elements += u128::from(layout.heads) * u128::from(head_size);
             }
         }
@@ -230,7 +265,7 @@ fn sparse_scores(server: &ServerSettings, attention: Attention) -> Option<StepSi
 }
 
 /// What attention takes from CUDA's pool, beyond the reserved buffer, as the context fills.
-pub fn attention_scratch(server: &ServerSettings, attention: Attention) -> Option<StepSize> {
+pub fn cuda_attention_scratch(server: &ServerSettings, attention: Attention) -> Option<StepSize> {
     if !server.flash_attention {
         // cuBLAS multiplies a 16-bit copy of the scores.
         let retention = attention_steps(server, attention)[0].retention;
@@ -241,9 +276,24 @@ pub fn attention_scratch(server: &ServerSettings, attention: Attention) -> Optio
     Some(StepSize { bytes_per_score: growth * scores.bytes_per_score, ..scores })
 }
 
+/// On some cards Vulkan's flash attention reads a 16-bit copy of the filled cells: of a quantized cache, and on most
+/// Radeons of any cache (`ggml_vk_flash_attn`). Other cards make none, so it counts in the high end only.
+pub fn vulkan_attention_scratch(server: &ServerSettings, attention: Attention) -> Option<StepSize> {
+    let KvLayout { retention, heads, key, value } = KvLayout::attended(attention);
+    let bytes_per_cell = server.streams * F16 * u128::from(heads * (key + value));
+    server.flash_attention.then_some(StepSize { retention, bytes_per_cell, ..StepSize::default() })
+}
+
 /// One layer's cache, as it is stored.
 pub fn cache_copy(server: &ServerSettings, attention: Attention) -> StepSize {
     let layout = KvLayout::attended(attention);
     let bytes_per_cell = server.streams * layout.bytes(server.types);
     StepSize { retention: layout.retention, bytes_per_cell, ..StepSize::default() }
+}
+
+/// One layer's keys, which are a tensor of their own. Quantized ones count at the size of their 16-bit copy.
+pub fn keys_copy(server: &ServerSettings, attention: Attention) -> StepSize {
+    let keys = KvLayout { value: 0, ..KvLayout::attended(attention) };
+    let bytes_per_cell = server.streams * keys.bytes(server.types).max(F16 * u128::from(keys.heads * keys.key));
+    StepSize { retention: keys.retention, bytes_per_cell, ..StepSize::default() }
 }
