@@ -79,22 +79,23 @@ impl Catalog {
 
     /// The same, with tables that are loaded already.
     pub fn with_tables(dir: &Path, tables: Arc<Tables>, named: &[String]) -> Result<Self> {
-        let (store, named) = match Store::open_read(dir)? {
-            Some(store) => {
-                let named = store.expand_wildcards(named)?;
-                (Some(store.naming(&named)?), named)
-            }
-            None => (None, named.to_vec()),
-        };
-        Ok(Self {
+        let catalog = Self {
             tables,
             dir: dir.to_owned(),
-            store,
-            named,
+            store: Store::open_read(dir)?,
+            named: Vec::new(),
             lists_starters: true,
             reader: Mutex::default(),
             logged_damage: Mutex::default(),
-        })
+        };
+        catalog.naming(named)
+    }
+
+    /// The same snapshot, with other named repos.
+    pub fn naming(self, named: &[String]) -> Result<Self> {
+        let Some(store) = self.store else { return Ok(Self { named: named.to_vec(), ..self }) };
+        let named = store.expand_wildcards(named)?;
+        Ok(Self { store: Some(store.naming(&named)?), named, ..self })
     }
 
     /// With `false`, a starter model is listed only if it is crawled or named. It can still lend its shape.

@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{ArgAction, Args};
+use vramdex::catalog::Tables;
 use vramdex::job::Job;
 
 const DEFAULT_CATALOG: &str = "catalog";
@@ -33,6 +35,13 @@ impl Common {
 
     pub fn job(&self) -> Result<Job> {
         self.job.as_deref().map_or_else(|| Ok(Job::builtin()), Job::load)
+    }
+
+    /// The built-in tables with the user's own, whose warnings it prints.
+    pub fn tables(&self) -> Result<Arc<Tables>> {
+        let tables = Tables::load(&self.catalog)?;
+        tables.warnings.iter().for_each(|warning| self.note(warning));
+        Ok(Arc::new(tables))
     }
 
     pub fn note(&self, message: impl Display) {

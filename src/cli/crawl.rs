@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use indicatif::DecimalBytes;
 use vramdex::catalog::store::{CrawlSummary, Stop};
@@ -57,9 +57,6 @@ impl CrawlArgs {
         if common.job.is_none() && !self.is_builtin_job(common) {
             job.crawl = CrawlJob { top: 0, ..CrawlJob::default() };
         }
-        if let Some(file) = self.repos.iter().find(|name| name.ends_with(".toml") && Path::new(name).is_file()) {
-            bail!("`{file}` is a file and not a repo. To run it as a job, pass `--job {file}`");
-        }
         job.crawl.repos.extend(self.repos.iter().cloned());
         job.crawl.top = self.top.unwrap_or(job.crawl.top);
         job.crawl.minutes = self.minutes.or(job.crawl.minutes);
@@ -76,12 +73,7 @@ impl CrawlArgs {
 /// Fails where going on would be wrong: a bad token, a spent allowance, an interrupt.
 pub fn run(job: &Job, args: &CrawlArgs, common: &Common, interrupt: &Arc<AtomicBool>) -> Result<Option<Shortfall>> {
     let job = &job.crawl;
-    for name in &job.repos {
-        ensure!(
-            is_repo_name(name) || wildcard_owner(name).is_some(),
-            "`{name}` is not a repo id; expected OWNER/NAME or OWNER/*"
-        );
-    }
+    job.repos.iter().try_for_each(|name| check_repo_name(name))?;
     let time_limit = job.minutes.map(|minutes| Duration::try_from_secs_f64(minutes * 60.0));
     let time_limit = time_limit.transpose().context("`minutes` must be zero or more")?;
     let max_bytes = job.max_download.as_deref().map(parse_bytes).transpose().context("the download cap")?;
@@ -107,6 +99,14 @@ pub fn run(job: &Job, args: &CrawlArgs, common: &Common, interrupt: &Arc<AtomicB
         DecimalBytes(summary.downloaded_bytes)
     );
     shortfall(summary, &options.access)
+}
+
+fn check_repo_name(name: &str) -> Result<()> {
+    let is_job_file = name.ends_with(".toml") && Path::new(name).is_file();
+    ensure!(!is_job_file, "`{name}` is a file and not a repo. To run it as a job, pass `--job {name}`");
+    let is_repo = is_repo_name(name) || wildcard_owner(name).is_some();
+    ensure!(is_repo, "`{name}` is not a repo id; expected OWNER/NAME or OWNER/*");
+    Ok(())
 }
 
 /// Sorts the way a crawl ended into success, a shortfall, or an error that should stop the program.

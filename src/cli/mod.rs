@@ -83,7 +83,7 @@ fn crawl_and_build(crawl_args: &CrawlArgs, build_args: &BuildArgs, common: &Comm
 }
 
 fn list_devices(words: &str, common: &Common) -> Result<()> {
-    let devices = Tables::load(&common.catalog)?.devices;
+    let devices = &common.tables()?.devices;
     let mut matching = devices.matching(words);
     if matching.is_empty() {
         matching.push(devices.find(words)?);

@@ -1,6 +1,6 @@
 //! Finding the models that a request names: on this machine, in the catalog, or on the Hub.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -24,7 +24,6 @@ const LISTED_CANDIDATES: usize = 8;
 pub struct Lookup<'a> {
     tables: &'a Arc<Tables>,
     common: &'a Common,
-    store_folder: PathBuf,
 }
 
 /// A model, and for people, where its shape was read.
@@ -35,7 +34,7 @@ pub struct Located {
 
 impl<'a> Lookup<'a> {
     pub fn new(tables: &'a Arc<Tables>, common: &'a Common) -> Self {
-        Self { tables, common, store_folder: store_folder(common) }
+        Self { tables, common }
     }
 
     /// The model with its extras. A variant that its name implies goes into the request, unless that has one.
@@ -71,7 +70,7 @@ impl<'a> Lookup<'a> {
             return self.local(text, Path::new(text));
         }
         if self.tables.has_custom_model(text) {
-            return self.repo(text, None, request);
+            return self.repo(self.catalog()?, text, None, request);
         }
         let name = ModelName::parse(text);
         let is_file_name = name.file.is_none() && FILE_EXTENSIONS.iter().any(|extension| text.ends_with(extension));
@@ -81,9 +80,10 @@ impl<'a> Lookup<'a> {
             return self.local(text, &blob);
         }
 
-        let repo = name.repo.clone().map_or_else(|| self.resolve(text, &name), Ok)?;
+        let catalog = self.catalog()?;
+        let repo = name.repo.clone().map_or_else(|| resolve(&catalog, text, &name), Ok)?;
         request.variant = request.variant.take().or_else(|| name.quantization.clone());
-        let located = self.repo(&repo, name.revision.as_deref(), request)?;
+        let located = self.repo(catalog, &repo, name.revision.as_deref(), request)?;
         request.variant = request.variant.take().or_else(|| name.variant(&located.subject));
         if let Some(file) = name.file.as_ref().filter(|file| file.ends_with(".gguf") && request.variant.is_none()) {
             bail!("{repo} has no model in `{file}`");
@@ -95,31 +95,9 @@ impl<'a> Lookup<'a> {
         Ok(located)
     }
 
-    /// The repo that a loose name means, by the catalog or, if that has nothing like it, by the Hub's search.
-    fn resolve(&self, text: &str, name: &ModelName) -> Result<String> {
-        let mut resolution = name.resolve(&self.catalog(&[])?.candidates(&name.words)?);
-        if resolution == Resolution::Nothing
-            && let Some(word) = name.words.iter().max_by_key(|word| word.len())
-            && let Ok(access) = Access::from_env()
-        {
-            let found = hub::search(access, word)?.into_iter();
-            resolution =
-                name.resolve(&found.map(|it| NameCandidate { repo: it.repo, downloads: it.downloads }).collect_vec());
-        }
-        match resolution {
-            Resolution::One(repo) => Ok(repo),
-            Resolution::Ambiguous(repos) => {
-                bail!("`{text}` could be any of these:\n  {}", repos.iter().take(LISTED_CANDIDATES).join("\n  "))
-            }
-            Resolution::Nothing => {
-                bail!("`{text}` is neither a file, a folder nor the name of a model that we can find")
-            }
-        }
-    }
-
     /// The first that has the repo: the catalog, the Hugging Face cache, the Hub, the starter list.
-    fn repo(&self, repo: &str, revision: Option<&str>, request: &Request) -> Result<Located> {
-        let catalog = self.catalog(&[repo.into()])?;
+    fn repo(&self, catalog: Catalog, repo: &str, revision: Option<&str>, request: &Request) -> Result<Located> {
+        let catalog = catalog.naming(&[repo.into()])?;
         let entry = catalog.entry(repo)?;
         let is_read = |entry: &&Entry| {
             entry.source != Source::Starter
@@ -189,8 +167,8 @@ impl<'a> Lookup<'a> {
         with_quantizations(&catalog, catalog.entry(repo)?.unwrap_or(entry))
     }
 
-    fn catalog(&self, named: &[String]) -> Result<Catalog> {
-        Catalog::with_tables(&self.store_folder, self.tables.clone(), named)
+    fn catalog(&self) -> Result<Catalog> {
+        Catalog::with_tables(&store_folder(self.common), self.tables.clone(), &[])
     }
 
     fn local(&self, name: &str, path: &Path) -> Result<Located> {
@@ -198,6 +176,28 @@ impl<'a> Lookup<'a> {
             local::read(path, self.tables.families(), self.tables.corrections.of(name))?;
         let upload = Upload { name: name.into(), source: ModelSource::Folder(folder.display().to_string()), model };
         Ok(Located { subject: Subject::new(upload), shape_origin: path.display().to_string() })
+    }
+}
+
+/// The repo that a loose name means, by the catalog or, if that has nothing like it, by the Hub's search.
+fn resolve(catalog: &Catalog, text: &str, name: &ModelName) -> Result<String> {
+    let mut resolution = name.resolve(&catalog.candidates(&name.words)?);
+    if resolution == Resolution::Nothing
+        && let Some(word) = name.words.iter().max_by_key(|word| word.len())
+        && let Ok(access) = Access::from_env()
+    {
+        let found = hub::search(access, word)?.into_iter();
+        resolution =
+            name.resolve(&found.map(|it| NameCandidate { repo: it.repo, downloads: it.downloads }).collect_vec());
+    }
+    match resolution {
+        Resolution::One(repo) => Ok(repo),
+        Resolution::Ambiguous(repos) => {
+            bail!("`{text}` could be any of these:\n  {}", repos.iter().take(LISTED_CANDIDATES).join("\n  "))
+        }
+        Resolution::Nothing => {
+            bail!("`{text}` is neither a file, a folder nor the name of a model that we can find")
+        }
     }
 }
 

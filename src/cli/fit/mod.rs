@@ -9,10 +9,7 @@ pub mod plan;
 mod ranking;
 mod run_args;
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use vramdex::catalog::Tables;
 
 pub use self::args::FitArgs;
 use self::lookup::{Located, Lookup};
@@ -20,8 +17,7 @@ use super::args::Common;
 use super::terminal::print_json;
 
 pub fn run(args: &FitArgs, common: &Common) -> Result<()> {
-    let tables = Arc::new(Tables::load(&common.catalog)?);
-    tables.warnings.iter().for_each(|warning| common.note(warning));
+    let tables = common.tables()?;
     let mut request = args.request(&tables.devices)?;
     let Some(name) = &args.model else {
         anyhow::ensure!(!request.machine.cards.is_empty(), "a list in JSON needs a device, such as --device auto");

@@ -1,7 +1,6 @@
 //! `vramdex plan`: the devices that serve a model.
 
 use std::io::{Write, stdout};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -52,8 +51,7 @@ pub struct PlanArgs {
 
 pub fn run(args: &PlanArgs, common: &Common) -> Result<()> {
     ensure!(args.min_speed.is_none_or(|speed| speed > 0.0), "--min-speed must be above zero");
-    let tables = Arc::new(Tables::load(&common.catalog)?);
-    tables.warnings.iter().for_each(|warning| common.note(warning));
+    let tables = common.tables()?;
     let devices = considered_devices(&args.device, &tables)?;
     let mut request = args.run.request(Machine::default(), 1);
     let subject = Lookup::new(&tables, common).subject(&args.model, &args.run, &mut request)?.subject;

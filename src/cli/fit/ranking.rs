@@ -70,6 +70,7 @@ pub fn print(request: &Request, args: &ListArgs, json: bool, tables: &Arc<Tables
     };
     let job = common.job()?;
     let catalog = Catalog::with_tables(&store_folder(common), tables.clone(), &job.crawl.repos)?;
+    let catalog = catalog.listing_starters(job.matrix.starter);
     let repos = catalog.most_downloaded(job.matrix.top)?;
     let (mut lineage, mut ranking) =
         (Lineage::new(&catalog), Ranking::new(request, &options, &repos, tables.constants()));

@@ -86,7 +86,7 @@ impl CatalogPass<'_, '_, '_, '_> {
             let shape_id = if has_own_shape { self.shapes.add(&variant.record) } else { shape_id.clone() };
             self.variants.push(variant_row(repo, variant, shape_id, footprint))?;
             if let Some(id) = footprint.filter(|id| self.seen.insert(*id)) {
-                self.add_footprint(id, variant)?;
+                self.unpriced.push(id, variant)?;
             }
         }
 
@@ -104,11 +104,6 @@ impl CatalogPass<'_, '_, '_, '_> {
             }
         }
         self.models.push(row)
-    }
-
-    /// Every footprint of the catalog passes by here once, with the first variant that has it.
-    fn add_footprint(&mut self, id: FootprintId, variant: &Variant) -> Result<()> {
-        self.unpriced.push(id, variant)
     }
 
     /// One for each variant. Outside the matrix, computed variants have one only if the repo has no other, since they

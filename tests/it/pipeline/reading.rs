@@ -171,6 +171,9 @@ fn a_job_can_leave_out_the_starter_models_that_it_does_not_name() {
     assert_eq!(uncrawled, ["Qwen/Qwen3-8B"]);
     assert!(workspace.table("fit").iter().all(|cell| models.iter().any(|row| row["repo"] == cell["repo"])));
     assert_eq!(workspace.model("lab/base", &["in_matrix"]), "true");
+
+    let list = workspace.succeed("fit --device 4090");
+    assert!(list.contains("Qwen/Qwen3-8B") && !list.contains("google/"), "{list}");
 }
 
 #[test]
