@@ -60,7 +60,8 @@ pub fn verdict_codes(thresholds: &[Column], memory: &Column) -> Result<Int8Chunk
     const { assert!(Verdict::WontFit as usize == Thresholds::VERDICTS.len()) };
     let mut missed: Vec<Int8Chunked> = Vec::new();
     for threshold in thresholds {
-        let is_missed = |least: i64, memory: i64| i8::from(least > memory);
+        // Sizes are never negative, so this is `least > memory`. Every x86-64 can subtract in vectors, but not compare.
+        let is_missed = |least: i64, memory: i64| ((memory - least).cast_unsigned() >> (i64::BITS - 1)) as i8;
         missed.push(arity::broadcast_binary_elementwise_values(threshold.i64()?, memory.i64()?, is_missed));
     }
     let codes = missed.into_iter().reduce(|sum, one| sum + one).unwrap_or_default();

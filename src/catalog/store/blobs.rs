@@ -1,13 +1,16 @@
 //! Contents as rows of `blobs`: compressed, each stored once, and checked against their hash when they are read.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::io::Read;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::Problem;
 use crate::evidence::{Content, ContentId};
@@ -124,9 +127,21 @@ fn verified_bytes(db: &Connection, id: Option<i64>) -> Result<(Vec<u8>, Option<i
     let row = rows.next()?.ok_or_else(|| Problem::damaged("a blob is missing"))?;
     let data = row.get_ref(0)?.as_blob().map_err(Problem::damaged)?;
     let layout = row.get(1).map_err(Problem::damaged)?;
-    let bytes = zstd::decode_all(data).map_err(Problem::damaged)?;
+    let bytes = decompress(data)?;
     if row.get_ref(2)? != ValueRef::Blob(&hash_of(layout, &bytes)?) {
         return Err(Problem::damaged("a blob does not match its hash"));
     }
     Ok((bytes, layout))
+}
+
+/// Setting up zstd's context takes longer than decompressing a config does, so each thread keeps one.
+fn decompress(data: &[u8]) -> Result<Vec<u8>, Problem> {
+    thread_local!(static CONTEXT: RefCell<DCtx<'static>> = RefCell::default());
+    CONTEXT.with_borrow_mut(|context| {
+        // A damaged blob leaves the context in the middle of a frame.
+        context.reset(ResetDirective::SessionOnly).map_err(Problem::damaged)?;
+        let mut bytes = Vec::new();
+        zstd::Decoder::with_context(data, context).read_to_end(&mut bytes).map_err(Problem::damaged)?;
+        Ok(bytes)
+    })
 }

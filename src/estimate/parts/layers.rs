@@ -154,9 +154,8 @@ impl<'a> LayerGroup<'a> {
 
     fn add(&mut self, count: usize, blocks: impl Iterator<Item = Block>) {
         self.count += count as u128;
-        for block in blocks.take(count) {
-            (self.dense, self.experts) = (self.dense.plus(block.dense), self.experts.plus(block.experts));
-        }
+        let add = |(dense, experts): (Part, Part), block: Block| (dense.plus(block.dense), experts.plus(block.experts));
+        (self.dense, self.experts) = blocks.take(count).fold((self.dense, self.experts), add);
     }
 
     pub fn bytes(&self) -> u128 {

@@ -18,7 +18,8 @@ pub struct DecodeStep {
 
 impl DecodeStep {
     pub fn tokens_per_s(self, bandwidth_gb_s: f64) -> Speed {
-        Speed::around(1.0 / (self.gpu_bytes / (bandwidth_gb_s * GB) + self.fixed_seconds), self.range_percent)
+        let bandwidth = bandwidth_gb_s * GB;
+        Speed::around(bandwidth / (self.gpu_bytes + self.fixed_seconds * bandwidth), self.range_percent)
     }
 }
 

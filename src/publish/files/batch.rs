@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 use polars::prelude::{Column, DataFrame, DataType, Int32Chunked, IntoColumn, PlHashMap, Series, StringChunked};
-use polars_arrow::array::{BooleanArray, MutablePrimitiveArray, PrimitiveArray, Utf8ViewArray};
+use polars_arrow::array::{Array, BooleanArray, PrimitiveArray, Utf8ViewArray};
 use polars_parquet::write::CompressedPage;
 
 use crate::publish::table::ColumnSpec;
@@ -96,9 +96,11 @@ impl BatchColumn {
         Self::holding(ColumnValues::Text { dictionary, codes: PrimitiveArray::from_vec(codes) })
     }
 
-    /// One entry of `dictionary` in every row.
-    pub fn repeated(dictionary: &[&str], code: u32, rows: usize) -> Arc<Self> {
-        Self::holding(ColumnValues::Repeated { dictionary: Utf8ViewArray::from_slice_values(dictionary), code, rows })
+    /// For each of the texts, a column that has it in every row. They make one row group, in this order.
+    pub fn repeated(texts: &[&str], rows: usize) -> Vec<Arc<Self>> {
+        let dictionary = Utf8ViewArray::from_slice_values(texts);
+        let column = |code| Self::holding(ColumnValues::Repeated { dictionary: dictionary.clone(), code, rows });
+        (0..texts.len() as u32).map(column).collect()
     }
 
     /// For a column that may have nulls, and whose numbers seldom repeat. None may be beyond [`MAX_MEASURE`] either way.
@@ -125,24 +127,21 @@ impl BatchColumn {
 
 fn with_dictionary(texts: &StringChunked) -> ColumnValues {
     let (mut dictionary, mut known) = (Vec::new(), PlHashMap::default());
-    let mut codes = MutablePrimitiveArray::with_capacity(texts.len());
     let array = texts.downcast_as_array();
     // A sorted table repeats a value many times over, and then mostly as the very same view of it.
-    let mut last = None;
-    for (view, text) in array.views().iter().zip(array) {
-        let Some(text) = text else {
-            codes.push(None);
-            continue;
-        };
-        let code = match last {
-            Some((last_view, code)) if last_view == view.as_u128() => code,
-            _ => *known.entry(text).or_insert_with(|| {
+    let (mut last_view, mut code) = (None, 0);
+    let codes = array.views().iter().enumerate().map(|(row, view)| {
+        if last_view != Some(view.as_u128())
+            && let Some(text) = array.get(row)
+        {
+            last_view = Some(view.as_u128());
+            code = *known.entry(text).or_insert_with(|| {
                 dictionary.push(text);
                 dictionary.len() as u32 - 1
-            }),
-        };
-        last = Some((view.as_u128(), code));
-        codes.push(Some(code));
-    }
-    ColumnValues::Text { dictionary: Utf8ViewArray::from_slice_values(dictionary), codes: codes.into() }
+            });
+        }
+        code
+    });
+    let codes = PrimitiveArray::from_vec(codes.collect()).with_validity(array.validity().cloned());
+    ColumnValues::Text { dictionary: Utf8ViewArray::from_slice_values(dictionary), codes }
 }

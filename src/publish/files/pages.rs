@@ -125,7 +125,8 @@ impl ColumnEncoder<'_> {
         };
         let page = self.data_page(body, rows, Encoding::RleDictionary, statistics.serialize());
 
-        let mut pages = self.text(dictionary, PrimitiveArray::from_vec(vec![code]))?;
+        // Only the first batch of a row group has its dictionary's page written.
+        let mut pages = if code == 0 { self.text(dictionary, PrimitiveArray::from_vec(vec![code]))? } else { vec![] };
         pages.truncate(1);
         pages.push(compress(page, Vec::new(), self.options.compression)?);
         Ok(pages)

@@ -7,6 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use polars::prelude::{Column, DataFrame, IdxCa, df};
 
+use crate::estimate::speed::DecodeStep;
 use crate::matrix::{Axes, ClassLimit, Need, PricedRun, PricedVariant, SupportSet, SupportSets};
 use crate::publish::frames::FrameBuilder;
 use crate::publish::rows::footprint_row;
@@ -33,9 +34,25 @@ pub struct FootprintFrames<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct RowSource<'a> {
     pub run: &'a PricedRun,
-    pub need: &'a Need,
+    /// Absent where the basis is unknown, or the model generates no text.
+    pub speed: Option<SpeedSource>,
     /// A place in [`FootprintFrames::support_sets`].
     pub support_set: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct SpeedSource {
+    pub step: DecodeStep,
+    /// A device with less usable memory has no speed.
+    pub low_bytes: u64,
+}
+
+impl<'a> RowSource<'a> {
+    fn new(run: &'a PricedRun, need: &Need, support_set: u32) -> Self {
+        let speed = need.step.zip(need.estimate);
+        let speed = speed.map(|(step, estimate)| SpeedSource { step, low_bytes: estimate.thresholds.unknown });
+        Self { run, speed, support_set }
+    }
 }
 
 impl<'a> FootprintFrames<'a> {
@@ -51,11 +68,11 @@ impl<'a> FootprintFrames<'a> {
                 let set = support.of(variant, runs[0].profile.engine);
                 let support_set = place_of(&set, &mut support_sets);
                 for run in runs {
-                    run_sources.push(RowSource { run, need: &run.usual, support_set });
+                    run_sources.push(RowSource::new(run, &run.usual, support_set));
                     first_needs.push(need_sources.len() as u32);
                     for need in &run.needs {
                         needs.push(footprint_row(&footprint_id, &set, run, need).cells());
-                        need_sources.push(RowSource { run, need, support_set });
+                        need_sources.push(RowSource::new(run, need, support_set));
                     }
                 }
             }
@@ -63,7 +80,7 @@ impl<'a> FootprintFrames<'a> {
         }
         let needs = needs.finish()?.with_row_index(SOURCE.into(), None)?;
 
-        let usual = run_sources.iter().map(|source| source.need);
+        let usual = run_sources.iter().map(|source| &source.run.usual);
         let runs = needs.select(["footprint_id", "support_id", "profile", "platform"])?;
         let runs = runs.take(&IdxCa::from_vec("".into(), first_needs))?.hstack(&[
             Column::new("basis".into(), usual.clone().map(|need| <&str>::from(need.basis())).collect_vec()),

@@ -9,6 +9,7 @@ use polars::prelude::{
     BooleanChunked, ChunkCompareEq, ChunkCompareIneq, ChunkFullNull, ChunkTake, DataFrame, IdxCa, Int32Chunked,
     Int64Chunked, IntoColumn,
 };
+use polars_arrow::bitmap::Bitmap;
 
 use super::footprints::{RowSource, SOURCE};
 use super::{DeviceGroup, MatrixPart};
@@ -31,6 +32,8 @@ pub(super) struct PlatformRows<'a> {
     /// Meaningless where the basis is unknown.
     steps: Vec<DecodeStep>,
     support_sets: IdxCa,
+    /// By usable memory, the rows that have a speed.
+    known_running: HashMap<u64, Bitmap>,
     /// By the device's answer in each support set.
     known_support: HashMap<Vec<Option<bool>>, Arc<BatchColumn>>,
 }
@@ -38,15 +41,14 @@ pub(super) struct PlatformRows<'a> {
 impl<'a> PlatformRows<'a> {
     pub fn new(part: &'a MatrixPart, frame: &DataFrame, sources: &[RowSource<'a>]) -> Result<Self> {
         let sources = frame[SOURCE].idx()?.into_no_null_iter().map(|row| sources[row as usize]).collect_vec();
-        let low_bytes = |source: &RowSource| {
-            Some(source.need.step.and(source.need.estimate)?.thresholds.unknown.try_into().unwrap_or(i64::MAX))
-        };
+        let low_bytes = |source: &RowSource| Some(source.speed?.low_bytes.try_into().unwrap_or(i64::MAX));
         Ok(Self {
             part,
             leading: Batch::of_frame(&frame.select(LEADING_COLUMNS)?)?,
             low_bytes: sources.iter().map(low_bytes).collect(),
-            steps: sources.iter().map(|source| source.need.step.unwrap_or_default()).collect(),
+            steps: sources.iter().map(|source| source.speed.map(|speed| speed.step).unwrap_or_default()).collect(),
             support_sets: IdxCa::from_vec("".into(), sources.iter().map(|source| source.support_set).collect()),
+            known_running: HashMap::new(),
             known_support: HashMap::new(),
             sources,
         })
@@ -66,15 +68,17 @@ impl<'a> PlatformRows<'a> {
     }
 
     /// One end of the speed range on one device, in whole tokens a second. It is null where the model won't fit.
-    pub fn tokens_per_s(&self, device: &Device, end: impl Fn(Speed) -> f64) -> Arc<BatchColumn> {
+    pub fn tokens_per_s(&mut self, device: &Device, end: impl Fn(Speed) -> f64) -> Arc<BatchColumn> {
         let Some(bandwidth) = device.bandwidth() else {
             return BatchColumn::measures(&Int32Chunked::full_null("".into(), self.steps.len()));
         };
         let whole = |step: &DecodeStep| ((end(step.tokens_per_s(bandwidth)) + 0.5) as i32).min(MAX_MEASURE);
-        let runs = &self.low_bytes.lt_eq(device.usable()) & &self.low_bytes.is_not_null();
-        let validity = runs.rechunk().downcast_as_array().values().clone();
+        let running = self.known_running.entry(device.usable()).or_insert_with(|| {
+            let runs = &self.low_bytes.lt_eq(device.usable()) & &self.low_bytes.is_not_null();
+            runs.rechunk().downcast_as_array().values().clone()
+        });
         let speeds = self.steps.iter().map(whole).collect();
-        BatchColumn::measures(&Int32Chunked::from_vec_validity("".into(), speeds, Some(validity)))
+        BatchColumn::measures(&Int32Chunked::from_vec_validity("".into(), speeds, Some(running.clone())))
     }
 
     /// `answers` has, for each device, the columns that follow `device`.
@@ -83,9 +87,9 @@ impl<'a> PlatformRows<'a> {
         for (devices, answers) in devices.chunks(DEVICES_PER_GROUP).zip(answers.chunks(DEVICES_PER_GROUP)) {
             let ids = devices.iter().map(|device| device.id.as_str()).collect_vec();
             let mut group = DeviceGroup::new();
-            for (code, answers) in answers.iter().enumerate() {
+            for (device, answers) in BatchColumn::repeated(&ids, self.steps.len()).into_iter().zip(answers) {
                 let mut batch = self.leading.clone();
-                batch.0.push(BatchColumn::repeated(&ids, code as u32, self.steps.len()));
+                batch.0.push(device);
                 batch.0.extend_from_slice(answers);
                 group.push(batch);
             }
