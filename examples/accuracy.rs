@@ -15,6 +15,7 @@ use vramdex::estimate::Constants;
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/accuracy.md");
 const BEGIN: &str = "<!-- examples/accuracy.rs writes from here -->\n";
 const END: &str = "<!-- to here -->\n";
+const EXACT_PERCENT: f64 = 1.0;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let results = results(&score(&[], &|_, _| None, &Devices::builtin(), Constants::builtin())?);
@@ -52,13 +53,14 @@ fn results(scores: &[Score]) -> String {
     text += "\n### Development sets\n";
     let development = scores.iter().filter(|score| score.provenance == Provenance::Development);
     text +=
-        &table("Our rules were written against these rows, so they guard against regressions and no more", development);
+        &table("Our rules were written against these rows, so they only guard against regressions", development);
     text + "\n"
 }
 
 /// A table with a caption, or nothing if there are no scores. Outcomes come first, and speeds last.
 fn table<'a>(caption: &str, scores: impl IntoIterator<Item = &'a Score>) -> String {
     let mut summaries = summarize(scores);
+    summaries.retain(|summary| !is_exact_buffer(summary));
     summaries.sort_by_key(|summary| (summary.term == Term::DecodeSpeed, !summary.set.contains("outcomes")));
     let rows = summaries.iter().map(row).join("\n");
     if rows.is_empty() {
@@ -66,6 +68,12 @@ fn table<'a>(caption: &str, scores: impl IntoIterator<Item = &'a Score>) -> Stri
     }
     let heading = "| Set | Term | Runs | Median error | 95th percentile | Worst under-count | Agrees with our range |";
     format!("\n{caption}:\n\n{heading}\n|---|---|--:|--:|--:|--:|--:|\n{rows}\n")
+}
+
+/// The page says that such rows are left out.
+fn is_exact_buffer(summary: &ErrorSummary) -> bool {
+    let is_within = |score: &&Score| score.error_percent.abs() <= EXACT_PERCENT;
+    matches!(summary.term, Term::Weights | Term::KvCache | Term::State) && summary.scores.iter().all(is_within)
 }
 
 fn row(summary: &ErrorSummary) -> String {

@@ -2,7 +2,7 @@
 //!
 //! `cargo bench` takes 200, 2,000 and 20,000 repos; `cargo bench -- 200` takes the sizes that follow.
 //! `cargo bench -- whole-hub [FOLDER]` builds 600,000 repos, and `cargo bench -- encoders` times only the Parquet writers.
-//! llmfit and hf-mem run beside vramdex if they are on PATH.
+//! llmfit and hf-mem run beside vramdex if they are on PATH, and a plain join if python3 has polars.
 
 mod encoders;
 #[allow(dead_code, unused_imports)]
@@ -58,6 +58,7 @@ fn commands(repos: usize) -> Vec<(String, String)> {
         if format == "parquet" {
             let cells = manifest.rows["fit"] as f64 / 1e6;
             rows.push(("Cells; a CPU second".into(), format!("{cells:.0} M; {:.1} M", cells / timing.cpu_seconds)));
+            rows.push(("The same for a plain polars join".into(), plain_join(&dir.join("output"))));
         }
     }
     for (name, arguments) in [
@@ -71,6 +72,12 @@ fn commands(repos: usize) -> Vec<(String, String)> {
         rows.push((name.into(), time(&mut vramdex(arguments)).unwrap().to_string()));
     }
     rows
+}
+
+fn plain_join(output: &Path) -> String {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/plain_join.py");
+    let ended = Command::new("python3").arg(script).arg(output).output().ok().filter(|ended| ended.status.success());
+    ended.map_or("did not run".into(), |ended| String::from_utf8_lossy(&ended.stdout).trim().to_owned())
 }
 
 /// The last job reads huggingface.co, whose address hf-mem has built in.

@@ -78,7 +78,8 @@ const MLX_CACHE: &str = "mlx-lm's own cache, sized without being evaluated; no M
 /// The headers of the held-out models are Q8_0. Those of the development sets also have the types that a dry run of
 /// llama.cpp's quantizer chose. In `configs.jsonl`, `checkpoint_bytes` was computed from each config.
 pub const BUILTIN: &[MeasurementSet] = &[
-    set!("llama-cpp-outcomes.csv", RealDevice, REPORT),
+    // No constant was fitted to its peaks, but they led to the rules for Vulkan and for the retry without a pipeline.
+    set!("llama-cpp-outcomes.csv", RealDevice, REPORT).fitting(&[Peak]),
     set!("llama-cpp-logs-cuda.csv", RealDevice, LLAMA_LOG).measured_with(llama_cpp_before_may_2026),
     set!("llama-cpp-logs-metal.csv", RealDevice, LLAMA_LOG).measured_with(llama_cpp_before_may_2026),
     set!("llama-cpp-logs-rocm.csv", RealDevice, LLAMA_LOG).measured_with(llama_cpp_before_may_2026),
