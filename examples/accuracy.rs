@@ -52,8 +52,7 @@ fn results(scores: &[Score]) -> String {
 
     text += "\n### Development sets\n";
     let development = scores.iter().filter(|score| score.provenance == Provenance::Development);
-    text +=
-        &table("Our rules were written against these rows, so they only guard against regressions", development);
+    text += &table("Our rules were written against these rows, so they only guard against regressions", development);
     text + "\n"
 }
 

@@ -11,7 +11,7 @@ use polars::prelude::{
 };
 use polars_arrow::array::{Array, MutableArray, MutableBinaryViewArray, MutableBooleanArray, MutablePrimitiveArray};
 
-use super::table::{Cell, ColumnSpec, ColumnType, Table};
+use super::table::{Cell, CellSink, ColumnSpec, ColumnType, Table};
 use crate::estimate::{Thresholds, Verdict};
 
 /// A date is held as the days since this one, as Parquet stores it.
@@ -23,7 +23,7 @@ pub fn frame_of<T: Table>(rows: impl IntoIterator<Item = T>) -> Result<DataFrame
     let rows = rows.into_iter();
     let mut builder = FrameBuilder::new(T::COLUMNS, rows.size_hint().0);
     for row in rows {
-        builder.push(row.cells());
+        builder.push_row(&row);
     }
     builder.finish()
 }
@@ -100,7 +100,11 @@ impl<'a> FrameBuilder<'a> {
     }
 
     #[inline]
-    pub fn push<'c>(&mut self, row: impl IntoIterator<Item = Cell<'c>>) {
+    pub fn push_row(&mut self, row: &impl Table) {
+        row.append_to(&mut self.columns);
+    }
+
+    pub fn push_cells<'c>(&mut self, row: impl IntoIterator<Item = Cell<'c>>) {
         for (column, cell) in self.columns.iter_mut().zip(row) {
             column.push(cell);
         }
@@ -136,19 +140,6 @@ impl ColumnBuilder {
         }
     }
 
-    // It is called for each of a build's many million cells, and does next to nothing.
-    #[inline(always)]
-    fn push(&mut self, cell: Cell) {
-        match self {
-            Self::Text(texts) => texts.push(cell.text()),
-            Self::Date(days) => days.push(cell.text().and_then(days_since_epoch)),
-            Self::Int32(numbers) => numbers.push(cell.integer().map(|number| number.try_into().unwrap_or(i32::MAX))),
-            Self::Int64(numbers) => numbers.push(cell.integer()),
-            Self::Float(numbers) => numbers.push(cell.float()),
-            Self::Bool(flags) => flags.push(cell.flag()),
-        }
-    }
-
     fn finish(self) -> Box<dyn Array> {
         match self {
             Self::Text(mut texts) => {
@@ -159,6 +150,21 @@ impl ColumnBuilder {
             Self::Int64(mut numbers) => numbers.as_box(),
             Self::Float(mut numbers) => numbers.as_box(),
             Self::Bool(mut flags) => flags.as_box(),
+        }
+    }
+}
+
+impl CellSink for ColumnBuilder {
+    // It is called for each of a build's many million cells, and does next to nothing.
+    #[inline(always)]
+    fn push(&mut self, cell: Cell) {
+        match self {
+            Self::Text(texts) => texts.push(cell.text()),
+            Self::Date(days) => days.push(cell.text().and_then(days_since_epoch)),
+            Self::Int32(numbers) => numbers.push(cell.integer().map(|number| number.try_into().unwrap_or(i32::MAX))),
+            Self::Int64(numbers) => numbers.push(cell.integer()),
+            Self::Float(numbers) => numbers.push(cell.float()),
+            Self::Bool(flags) => flags.push(cell.flag()),
         }
     }
 }

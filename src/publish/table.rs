@@ -65,8 +65,13 @@ pub trait Table: Serialize + JsonSchema {
     const DOC: &'static str;
     const COLUMNS: &'static [ColumnSpec];
 
-    /// In the order of the columns.
-    fn cells(&self) -> impl IntoIterator<Item = Cell<'_>>;
+    /// Gives each of the `columns` its cell.
+    fn append_to(&self, columns: &mut [impl CellSink]);
+}
+
+/// A column that is being filled.
+pub trait CellSink {
+    fn push(&mut self, cell: Cell);
 }
 
 /// A type that a column can have.
@@ -139,8 +144,11 @@ macro_rules! table {
                 nullable: <$type as $crate::publish::table::ToCell>::NULLABLE,
             }),+];
 
-            fn cells(&self) -> impl IntoIterator<Item = $crate::publish::table::Cell<'_>> {
-                [$($crate::publish::table::ToCell::cell(&self.$column)),+]
+            // A call for each column lets the compiler see each cell's type, which a loop over the cells would hide.
+            #[inline]
+            fn append_to(&self, columns: &mut [impl $crate::publish::table::CellSink]) {
+                let [$($column),+] = columns else { panic!("these are not the columns of `{}`", $name) };
+                $($column.push($crate::publish::table::ToCell::cell(&self.$column));)+
             }
         }
     )+};

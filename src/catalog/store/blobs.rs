@@ -145,3 +145,16 @@ fn decompress(data: &[u8]) -> Result<Vec<u8>, Problem> {
         Ok(bytes)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_blob_does_not_spoil_the_next_one() {
+        let text = b"A config that is long enough to be cut in the middle of its frame.";
+        let whole = zstd::bulk::compress(text, COMPRESSION_LEVEL).unwrap();
+        assert!(decompress(&whole[..whole.len() / 2]).is_err());
+        assert_eq!(decompress(&whole).unwrap(), text);
+    }
+}

@@ -330,6 +330,14 @@ fn a_large_table_is_read_from_disk_where_the_file_is_mapped() {
 }
 
 #[test]
+fn experts_in_ram_are_borrowed_by_the_first_card_alone() {
+    let case = llama("Mixtral-8x7B-v0.1").with(|options| (options.gpus, options.cpu_moe_layers) = (2, 20));
+    // llama.cpp reserved 314 MiB on the second card, which has four of those layers (llama-cpp-offload.csv).
+    let range = case.allocate(131_072).unwrap().cards[1].compute_range;
+    assert!((range.low..range.high).contains(&(314 * MIB)), "{range:?}");
+}
+
+#[test]
 fn vulkan_copies_a_cache_outside_its_buffer_and_only_on_some_cards() {
     // One layer's keys and values at 16 bits are 2 × 8 heads × 128 × 2 bytes for each of 131,072 cells.
     let copy = 512 * MIB;

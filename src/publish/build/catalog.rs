@@ -8,7 +8,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::background::Background;
-use super::{BuildPlan, footprints, matrix};
+use super::{BuildPlan, footprints};
 use crate::catalog::{Entry, Lineage, Source};
 use crate::fit::{FootprintHasher, FootprintId};
 use crate::job::OutputFormat;
@@ -141,7 +141,7 @@ struct FootprintQueue<'scope, 'env> {
 impl<'scope, 'env> FootprintQueue<'scope, 'env> {
     fn new(plan: &'env BuildPlan<'env>, background: Background<'scope, 'env>) -> Self {
         let in_matrix = plan.selection.footprints.values().flatten().copied().collect();
-        Self { plan, background, in_matrix, waiting: Vec::new(), next_part: matrix::part_count(&plan.selection) }
+        Self { plan, background, in_matrix, waiting: Vec::new(), next_part: plan.selection.parts.len() }
     }
 
     fn push(&mut self, id: FootprintId, variant: &Variant) -> Result<()> {

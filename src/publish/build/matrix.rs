@@ -9,7 +9,6 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::background::Background;
-use super::selection::Selection;
 use super::{BuildPlan, footprints};
 use crate::device::Platform;
 use crate::fit::FootprintId;
@@ -24,8 +23,6 @@ use crate::publish::site::Site;
 use crate::publish::table::Table;
 use crate::publish::tables::{FitRow, LimitRow, ModelRow, NeedRow};
 
-/// Few enough that a question about one model reads little, and enough for each device's pages to be worth their headers.
-const MODELS_PER_PART: usize = 128;
 /// The whole of `fit` would be gigabytes of text.
 const MODELS_IN_CSV_FIT: usize = 50;
 
@@ -49,11 +46,6 @@ impl MatrixModel {
     }
 }
 
-/// An empty table still has one part, which shows its columns.
-pub fn part_count(selection: &Selection) -> usize {
-    selection.footprints.len().div_ceil(MODELS_PER_PART).max(1)
-}
-
 pub fn write(plan: &BuildPlan, mut site: Option<(&mut Site, &HashMap<String, ModelRow>)>) -> Result<RowCounts> {
     let parts = &plan.build.parts;
     let is_shard = parts.shard().is_some();
@@ -66,7 +58,7 @@ pub fn write(plan: &BuildPlan, mut site: Option<(&mut Site, &HashMap<String, Mod
     let mut rows = thread::scope(|scope| {
         let mut background = Background::new(scope);
         // A join writes none of the parts, but needs them all for the rest of the output.
-        for number in (0..part_count(&plan.selection)).filter(|number| !is_shard || parts.includes(*number)) {
+        for number in (0..plan.selection.parts.len()).filter(|number| !is_shard || parts.includes(*number)) {
             plan.check_interrupt()?;
             let part = Arc::new(pricer.price(number)?);
             if parts.includes(number) {
@@ -115,9 +107,8 @@ pub(super) struct PartPricer<'a> {
 impl<'a> PartPricer<'a> {
     pub fn new(plan: &'a BuildPlan, offload_on: &'a [Platform]) -> Result<Self> {
         let mut used_in = HashMap::new();
-        for (place, ids) in plan.selection.footprints.values().enumerate() {
-            let part = place / MODELS_PER_PART;
-            for id in ids {
+        for part in 0..plan.selection.parts.len() {
+            for id in plan.selection.part(part).flat_map(|(_, ids)| ids) {
                 let parts = used_in.entry(*id).or_insert(part..=part);
                 *parts = *parts.start()..=part;
             }
@@ -128,7 +119,7 @@ impl<'a> PartPricer<'a> {
 
     pub fn price(&mut self, number: usize) -> Result<PricedPart> {
         let mut models = Vec::new();
-        for (repo, ids) in self.plan.selection.footprints.iter().skip(number * MODELS_PER_PART).take(MODELS_PER_PART) {
+        for (repo, ids) in self.plan.selection.part(number) {
             let entry = self.plan.selection.entry(repo, self.plan.build.catalog)?;
             models.push((repo, ids, entry.model));
         }

@@ -13,6 +13,9 @@ use crate::shape::Basis;
 /// Reading a repo takes a tenth of the time that pricing and writing it does, and both passes need it again. So the
 /// repos are kept until their shapes have this many layers together, which take some 200 MB.
 const LAYERS_KEPT: usize = 400_000;
+/// Few enough that a question about one model reads little, and enough for each device's pages to be worth their headers.
+/// Parts are cut by variants, since their memory is what a part takes, and a repo may have one or a hundred.
+const VARIANTS_PER_PART: usize = 1536;
 
 #[derive(Default)]
 pub struct Selection {
@@ -20,6 +23,8 @@ pub struct Selection {
     pub ranked: Vec<String>,
     /// By repo, the footprint of each of its variants.
     pub footprints: BTreeMap<String, Vec<FootprintId>>,
+    /// The repos of each part of the tables, in order of name. An empty table has one part, which shows its columns.
+    pub parts: Vec<Vec<String>>,
     /// The repos that need not be read again.
     pub kept: HashMap<String, Entry>,
     /// The addresses of their shape records, which many of them share.
@@ -52,9 +57,14 @@ impl Selection {
             }
             if left_out.len() == places_passed_on {
                 ranked.retain(|name| !left_out.contains(name));
-                return Ok(Self { ranked, ..selection });
+                return Ok(Self { ranked, parts: cut_into_parts(&selection.footprints), ..selection });
             }
         }
+    }
+
+    /// The repos of one part, each with its footprints.
+    pub fn part(&self, number: usize) -> impl Iterator<Item = (&String, &Vec<FootprintId>)> {
+        self.parts[number].iter().map(|repo| (repo, &self.footprints[repo]))
     }
 
     pub fn entry(&self, repo: &str, catalog: &Catalog) -> Result<Entry> {
@@ -77,6 +87,20 @@ impl Selection {
         self.kept_layers += entry.model.variants.len();
         self.kept.insert(entry.listing.repo.clone(), entry);
     }
+}
+
+fn cut_into_parts(footprints: &BTreeMap<String, Vec<FootprintId>>) -> Vec<Vec<String>> {
+    let (mut parts, mut part, mut variants) = (Vec::new(), Vec::new(), 0);
+    for (repo, ids) in footprints {
+        if variants >= VARIANTS_PER_PART {
+            parts.push(std::mem::take(&mut part));
+            variants = 0;
+        }
+        part.push(repo.clone());
+        variants += ids.len();
+    }
+    parts.push(part);
+    parts
 }
 
 /// An image model, an adapter or a broken upload has nothing to price. A repo whose files we could not get at keeps its

@@ -121,7 +121,7 @@ pub fn read(path: &Path, specs: &[ColumnSpec]) -> Result<DataFrame> {
     }
     let (mut frame, mut record) = (FrameBuilder::new(specs, 0), StringRecord::new());
     while reader.read_record(&mut record)? {
-        frame.push(places.iter().zip(specs).map(|(place, spec)| parse_cell(&record[*place], spec.kind)));
+        frame.push_cells(places.iter().zip(specs).map(|(place, spec)| parse_cell(&record[*place], spec.kind)));
     }
     frame.finish()
 }

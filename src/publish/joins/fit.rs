@@ -1,6 +1,7 @@
 //! `fit`: the needs of each platform, joined with its devices.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -21,6 +22,7 @@ const MIB_SHIFT: u32 = 20;
 
 /// What the devices of one class share.
 struct ClassColumns {
+    usable: u64,
     verdict: Arc<BatchColumn>,
     headroom_mib: Arc<BatchColumn>,
 }
@@ -35,12 +37,13 @@ impl MatrixPart<'_> {
         }
 
         let classes = by_class(&needs, &self.axes.classes()[&platform])?;
-        let whole_cards = whole_card_verdicts(&needs, devices)?;
+        let whole_cards = whole_card_verdicts(&needs, devices, &classes)?;
         let mut rows = PlatformRows::new(self, &needs, &self.footprints.need_sources)?;
         let (mut speeds, mut answers) = (HashMap::new(), Vec::new());
         for device in devices {
-            let speed = speeds.entry(speed_key(device)).or_insert_with(|| rows.tokens_per_s(device, |it| it.typical));
-            let ClassColumns { verdict, headroom_mib } = &classes[self.axes.class_place(device)];
+            let [speed] =
+                speeds.entry(speed_key(device)).or_insert_with(|| rows.tokens_per_s(device, |it| [it.typical]));
+            let ClassColumns { verdict, headroom_mib, .. } = &classes[self.axes.class_place(device)];
             let (supported, whole_card) = (rows.supported(device)?, &whole_cards[&device.whole()]);
             answers.push([verdict, headroom_mib, &*speed, &supported, whole_card].map(Arc::clone).into());
         }
@@ -59,8 +62,9 @@ fn by_class(needs: &DataFrame, classes: &[DeviceClass]) -> Result<Vec<ClassColum
 
     // The join has all the needs with the first class, then all with the second, and so on.
     let mut columns = Vec::new();
-    for start in (0..cells.height() as i64).step_by(needs.height()) {
+    for (class, start) in classes.iter().zip((0..).step_by(needs.height())) {
         columns.push(ClassColumns {
+            usable: class.usable,
             verdict: verdict_column(&verdicts.slice(start, needs.height()))?,
             headroom_mib: BatchColumn::measures(&headroom_mib.slice(start, needs.height())),
         });
@@ -68,12 +72,19 @@ fn by_class(needs: &DataFrame, classes: &[DeviceClass]) -> Result<Vec<ClassColum
     Ok(columns)
 }
 
-/// By the size of the whole card, which differs within a class.
-fn whole_card_verdicts(needs: &DataFrame, devices: &[Device]) -> Result<HashMap<u64, Arc<BatchColumn>>> {
-    let (thresholds, mut by_size) = (needs.select_to_vec(THRESHOLD_COLUMNS)?, HashMap::new());
-    for size in devices.iter().map(Device::whole).unique() {
-        let memory = Column::new("whole_card_bytes".into(), [size.cast_signed()]);
-        by_size.insert(size, verdict_column(&verdict_codes(&thresholds, &memory)?)?);
+/// By the size of the whole card, which differs within a class. Many such sizes are the usable memory of some class.
+fn whole_card_verdicts(
+    needs: &DataFrame,
+    devices: &[Device],
+    classes: &[ClassColumns],
+) -> Result<HashMap<u64, Arc<BatchColumn>>> {
+    let thresholds = needs.select_to_vec(THRESHOLD_COLUMNS)?;
+    let mut by_size: HashMap<_, _> = classes.iter().map(|class| (class.usable, class.verdict.clone())).collect();
+    for size in devices.iter().map(Device::whole) {
+        if let Entry::Vacant(entry) = by_size.entry(size) {
+            let memory = Column::new("whole_card_bytes".into(), [size.cast_signed()]);
+            entry.insert(verdict_column(&verdict_codes(&thresholds, &memory)?)?);
+        }
     }
     Ok(by_size)
 }

@@ -71,7 +71,7 @@ impl<'a> FootprintFrames<'a> {
                     run_sources.push(RowSource::new(run, &run.usual, support_set));
                     first_needs.push(need_sources.len() as u32);
                     for need in &run.needs {
-                        needs.push(footprint_row(&footprint_id, &set, run, need).cells());
+                        needs.push_row(&footprint_row(&footprint_id, &set, run, need));
                         need_sources.push(RowSource::new(run, need, support_set));
                     }
                 }

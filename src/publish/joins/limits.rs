@@ -11,6 +11,7 @@ use super::footprints::limit_columns;
 use super::platform::{PlatformRows, on_platform, speed_key};
 use super::{DeviceGroup, MatrixPart};
 use crate::device::Device;
+use crate::estimate::speed::Speed;
 use crate::publish::files::Batch;
 use crate::publish::frames::join;
 
@@ -36,13 +37,8 @@ impl MatrixPart<'_> {
                     class.insert(Batch::of_frame(&limit_columns(&of_class)?)?.0)
                 }
             };
-            let speeds = speeds.entry(speed_key(device)).or_insert_with(|| {
-                [
-                    rows.tokens_per_s(device, |speed| speed.low),
-                    rows.tokens_per_s(device, |speed| speed.typical),
-                    rows.tokens_per_s(device, |speed| speed.high),
-                ]
-            });
+            let all_ends = |speed: Speed| [speed.low, speed.typical, speed.high];
+            let speeds = speeds.entry(speed_key(device)).or_insert_with(|| rows.tokens_per_s(device, all_ends));
             answers.push([&limits[..], &[rows.supported(device)?], &speeds[..]].concat());
         }
         Ok(rows.into_groups(devices, &answers))

@@ -67,18 +67,28 @@ impl<'a> PlatformRows<'a> {
         Ok(column)
     }
 
-    /// One end of the speed range on one device, in whole tokens a second. It is null where the model won't fit.
-    pub fn tokens_per_s(&mut self, device: &Device, end: impl Fn(Speed) -> f64) -> Arc<BatchColumn> {
+    /// Some ends of the speed range on one device, in whole tokens a second. They are null where the model won't fit.
+    pub fn tokens_per_s<const N: usize>(
+        &mut self,
+        device: &Device,
+        ends: impl Fn(Speed) -> [f64; N],
+    ) -> [Arc<BatchColumn>; N] {
+        let rows = self.steps.len();
         let Some(bandwidth) = device.bandwidth() else {
-            return BatchColumn::measures(&Int32Chunked::full_null("".into(), self.steps.len()));
+            return std::array::repeat(BatchColumn::measures(&Int32Chunked::full_null("".into(), rows)));
         };
-        let whole = |step: &DecodeStep| ((end(step.tokens_per_s(bandwidth)) + 0.5) as i32).min(MAX_MEASURE);
         let running = self.known_running.entry(device.usable()).or_insert_with(|| {
             let runs = &self.low_bytes.lt_eq(device.usable()) & &self.low_bytes.is_not_null();
             runs.rechunk().downcast_as_array().values().clone()
         });
-        let speeds = self.steps.iter().map(whole).collect();
-        BatchColumn::measures(&Int32Chunked::from_vec_validity("".into(), speeds, Some(running.clone())))
+        let mut columns: [Vec<i32>; N] = std::array::repeat(vec![0; rows]);
+        for row in running.true_idx_iter() {
+            for (column, speed) in columns.iter_mut().zip(ends(self.steps[row].tokens_per_s(bandwidth))) {
+                column[row] = ((speed + 0.5) as i32).min(MAX_MEASURE);
+            }
+        }
+        let with_nulls = |speeds| Int32Chunked::from_vec_validity("".into(), speeds, Some(running.clone()));
+        columns.map(|speeds| BatchColumn::measures(&with_nulls(speeds)))
     }
 
     /// `answers` has, for each device, the columns that follow `device`.

@@ -81,7 +81,7 @@ fn decoder(
 
 /// Whether some layers run the weights of earlier ones, and so have no tensors.
 pub(crate) fn repeats_layers(first: &GgufHeader) -> bool {
-    !TensorTable::new(&[first]).blocks_by_layer.iter().all_unique()
+    !TensorTable::layers_and_mtp_blocks(&[first]).0.iter().all_unique()
 }
 
 fn why_no_decoder(metadata: &Metadata, rules: &DecoderRules, table: &TensorTable) -> Option<Reason> {

@@ -42,13 +42,20 @@ pub struct TensorTable<'a> {
 
 impl<'a> TensorTable<'a> {
     pub fn new(shards: &[&'a GgufHeader]) -> Self {
+        let (blocks_by_layer, mtp_blocks) = Self::layers_and_mtp_blocks(shards);
+        Self::of_blocks(shards, blocks_by_layer, mtp_blocks)
+    }
+
+    /// The block that each layer runs, and the number of MTP blocks.
+    pub(super) fn layers_and_mtp_blocks(shards: &[&GgufHeader]) -> (Vec<usize>, usize) {
         let metadata = Metadata::new(shards);
         let count = |key| metadata.number(key).filter(|count| *count <= Shape::MAX_LAYERS).unwrap_or(0) as usize;
         let blocks = count("block_count");
         let declared_mtp = count("nextn_predict_layers").min(blocks);
-        let mtp_blocks = if are_mtp_blocks(shards, blocks - declared_mtp) { declared_mtp } else { 0 };
+        let mtp_blocks =
+            if declared_mtp > 0 && are_mtp_blocks(shards, blocks - declared_mtp) { declared_mtp } else { 0 };
         let loops = Architectures::builtin().decoder(metadata.architecture.unwrap_or_default()).loops;
-        Self::of_blocks(shards, blocks_by_layer(loops, &metadata, blocks - mtp_blocks).unwrap_or_default(), mtp_blocks)
+        (blocks_by_layer(loops, &metadata, blocks - mtp_blocks).unwrap_or_default(), mtp_blocks)
     }
 
     /// Takes the blocks with these numbers as the layers.

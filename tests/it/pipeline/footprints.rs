@@ -62,11 +62,12 @@ fn repos_outside_the_matrix_have_footprints_that_last() {
 
 #[test]
 fn uploads_in_different_parts_share_their_estimates() {
-    let between = (0..128).map(|number| quantized(&format!("m/{number}"), "x/y"));
+    // With their computed variants, these fill more than a part.
+    let between = (0..200).map(|number| checkpoint(&format!("m/{number}")));
     let workspace = Workspace::new(Hub::start(between.chain([quantized("a/b", "x/y"), quantized("z/b", "x/y")])));
     workspace.write(
         "job.toml",
-        "[matrix]\ntop = 130\ndevices = ['4090']\nprofiles = ['llama.cpp']\n[publish]\nformats = ['parquet', 'csv']",
+        "[matrix]\ntop = 202\ndevices = ['4090']\nprofiles = ['llama.cpp']\n[publish]\nformats = ['parquet', 'csv']",
     );
     workspace.succeed("run");
     assert!(workspace.path("output/csv/needs/part-00001.csv").exists());

@@ -112,8 +112,9 @@ fn the_sheet_of_popular_models_says_what_fit_lists() {
 
 #[test]
 fn joined_shards_are_a_single_build() {
-    let workspace = Workspace::new(Hub::start([]));
-    // The starter models fill two parts.
+    let workspace = Workspace::new(Hub::start((0..60).map(|number| checkpoint(&format!("m/{number}")))));
+    workspace.succeed("crawl --top 60");
+    // With the starter models, those fill two parts.
     workspace.write(
         "job.toml",
         "[matrix]\ndevices = ['4090']\ncontexts = [4096]\nprofiles = ['vllm']\n[publish]\nformats = ['parquet', 'csv']",
