@@ -207,3 +207,24 @@ fn offload_steps(limits: OffloadLimits) -> Vec<(Option<u64>, Option<u64>)> {
 fn quarters_of(layers: u64) -> impl Iterator<Item = u64> {
     OFFLOAD_QUARTERS.map(|quarters| layers * quarters / 4).into_iter().filter(|count| *count > 0).dedup()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Devices;
+    use crate::job::MatrixJob;
+    use crate::model::Model;
+    use crate::shape::config::Families;
+    use crate::shape::starter;
+
+    #[test]
+    fn a_platform_with_a_runtime_of_its_own_is_priced_on_its_own() {
+        let (_, record) = starter::find("openai-community/gpt2", Families::builtin()).unwrap();
+        let variant = Model::from_shape(record).variant("Q8_0", false).unwrap();
+        let axes = MatrixJob::default().axes(&Devices::builtin()).unwrap();
+        let constants = Constants::parse("[platforms]\nrocm.context_mib = [1, 2]").unwrap();
+        let priced = Pricer { axes: &axes, constants: &constants, offload_on: &[] }.price(&variant);
+        let on_rocm = priced.runs.iter().find(|run| run.platform == Platform::Rocm).unwrap();
+        assert_eq!(on_rocm.usual.estimate.unwrap().fullest.reserve, 2 << 20);
+    }
+}

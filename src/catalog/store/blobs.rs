@@ -10,7 +10,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use zstd::zstd_safe::{DCtx, ResetDirective};
+use zstd::zstd_safe::DCtx;
 
 use super::Problem;
 use crate::evidence::{Content, ContentId};
@@ -138,8 +138,6 @@ fn verified_bytes(db: &Connection, id: Option<i64>) -> Result<(Vec<u8>, Option<i
 fn decompress(data: &[u8]) -> Result<Vec<u8>, Problem> {
     thread_local!(static CONTEXT: RefCell<DCtx<'static>> = RefCell::default());
     CONTEXT.with_borrow_mut(|context| {
-        // A damaged blob leaves the context in the middle of a frame.
-        context.reset(ResetDirective::SessionOnly).map_err(Problem::damaged)?;
         let mut bytes = Vec::new();
         zstd::Decoder::with_context(data, context).read_to_end(&mut bytes).map_err(Problem::damaged)?;
         Ok(bytes)

@@ -119,6 +119,10 @@ impl ComputeBuffer {
         if server.is_pipelined {
             let in_pipeline = if position.index == 0 { states.first_of_pipeline } else { states.later_in_pipeline };
             buffer.pipeline_bytes_per_token = (in_pipeline - states.alone) * hidden_state;
+            if position.index == 0 {
+                // The host looks the per-layer inputs up, so they are among the first card's inputs.
+                buffer.pipeline_bytes_per_token += buffer.further_micro_batches * F32 * server.per_layer_inputs;
+            }
         }
         buffer.add_handovers(server, groups, position);
         for group in groups {
