@@ -38,6 +38,10 @@ def shell(line, folder=ROOT, **variables):
     return subprocess.check_output(line, shell=True, cwd=folder, env=environment, text=True, stdin=subprocess.DEVNULL)
 
 
+def in_place_of_pypi(wheels, folder):
+    return {"UV_OFFLINE": "1", "UV_FIND_LINKS": wheels, "UV_CACHE_DIR": str(folder / "uv-cache")}
+
+
 def assert_runs_the_main_job(program):
     assert shell(f"python3 tools/smoke_test.py '{program}'").endswith("works.\n")
 
@@ -61,10 +65,8 @@ def wheels():
 def built(wheels, tmp_path_factory):
     """A folder in which the program that pipx installed has run the main job."""
     folder = tmp_path_factory.mktemp("pipx")
-    # The folder of wheels stands in for PyPI.
-    index = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels, "PIPX_DEFAULT_BACKEND": "pip"}
     homes = {name: str(folder / name) for name in ["PIPX_HOME", "PIPX_BIN_DIR", "PIPX_MAN_DIR"]}
-    shell(PIPX, folder, **index, **homes)
+    shell(PIPX, folder, PIPX_DEFAULT_BACKEND="uv", **in_place_of_pypi(wheels, folder), **homes)
     shell("PIPX_BIN_DIR/vramdex run", folder, HF_HUB_OFFLINE="1")
     return folder
 
@@ -74,7 +76,7 @@ def test_the_wheel_runs_the_main_job(wheels):
 
 
 def test_uvx_runs_the_wheel(wheels, tmp_path):
-    assert "Usage: vramdex" in shell(UVX, tmp_path, UV_OFFLINE="1", UV_FIND_LINKS=wheels, UV_CACHE_DIR=str(tmp_path))
+    assert "Usage: vramdex" in shell(UVX, tmp_path, **in_place_of_pypi(wheels, tmp_path))
 
 
 def test_the_calculator_is_served(built):
