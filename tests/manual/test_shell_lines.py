@@ -104,10 +104,7 @@ def test_cargo_installs_from_the_checkout(tmp_path):
 
 def test_cargo_installs_from_a_git_url(tmp_path):
     # A copy also has the changes that are not committed yet.
-    for name in shell("git ls-files --cached --others --exclude-standard").splitlines():
-        if (ROOT / name).is_file():
-            (tmp_path / "copy" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, tmp_path / "copy" / name)
+    shutil.copytree(ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".git", "target", "node_modules", "output"))
     shell("git init -q && git add -A && git -c user.name=test -c user.email= commit -qm copy", tmp_path / "copy")
     shell(FROM_GIT.replace("URL", (tmp_path / "copy").as_uri()) + CARGO_PROFILE, CARGO_INSTALL_ROOT=str(tmp_path))
     assert_runs_the_main_job(tmp_path / "bin/vramdex")
