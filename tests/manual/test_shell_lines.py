@@ -1,7 +1,7 @@
 """The manual's commands that start some other program than vramdex. tests/it/pipeline/manual.rs runs the rest.
 
 The installs are debug builds, which share the tests' compiled dependencies. With INSTALL_RELEASE=1 they are the real
-ones, and take a quarter of an hour.
+ones, and take ten minutes more.
 """
 
 import os
@@ -44,6 +44,11 @@ def in_place_of_pypi(wheels, folder):
 
 def assert_runs_the_main_job(program):
     assert shell(f"python3 tools/smoke_test.py '{program}'").endswith("works.\n")
+
+
+def forget_the_checkouts_build():
+    """In a shared target folder, cargo would take it for the build of any copy of the crate."""
+    shell("cargo clean -q -p vramdex" + (" --release" if IS_RELEASE else ""))
 
 
 def test_no_command_of_the_manual_is_left_out():
@@ -106,13 +111,14 @@ def test_cargo_installs_from_a_git_url(tmp_path):
     # A copy also has the changes that are not committed yet.
     shutil.copytree(ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".git", "target", "node_modules", "output"))
     shell("git init -q && git add -A && git -c user.name=test -c user.email= commit -qm copy", tmp_path / "copy")
+    forget_the_checkouts_build()
     shell(FROM_GIT.replace("URL", (tmp_path / "copy").as_uri()) + CARGO_PROFILE, CARGO_INSTALL_ROOT=str(tmp_path))
     assert_runs_the_main_job(tmp_path / "bin/vramdex")
 
 
 def test_the_published_crate_holds_every_file_that_is_compiled_in(tmp_path):
     shell("rm -f target/package/*.crate && cargo package -q --locked --allow-dirty --no-verify")
-    # With the archive's old dates, cargo would take the checkout's build for this one.
-    shell(f"tar -xzf target/package/*.crate -C '{tmp_path}' --strip-components 1 --touch")
+    shell(f"tar -xzf target/package/*.crate -C '{tmp_path}' --strip-components 1")
+    forget_the_checkouts_build()
     shell(FROM_PATH + CARGO_PROFILE, tmp_path, CARGO_INSTALL_ROOT=str(tmp_path))
     assert_runs_the_main_job(tmp_path / "bin/vramdex")
