@@ -23,8 +23,8 @@ async function time([id, values]) {
     input.value = value;
     input.dispatchEvent(new Event("input"));
     await new Promise((resolve) => {
-      const watched = document.getElementById(`${id}-list`) ?? document.getElementById("status");
-      new MutationObserver(resolve).observe(watched, { childList: true });
+      const watched = document.getElementById(`${id}-list`)?.parentElement ?? document.getElementById("status");
+      new MutationObserver(resolve).observe(watched, { childList: true, subtree: true });
     });
     document.body.getBoundingClientRect();
     times.push(performance.now() - start);
@@ -41,7 +41,7 @@ for (const [address, id, values] of [
   ["?view=fit", "slider", ["2", "4", "6", "8", "10"]],
   [largest, "slider", ["2", "4", "6", "8", "10"]],
   [`${largest}&device=rtx-3060-12gb`, "context", ["5000", "20000", "100000"]],
-  ["?view=fit", "model", typed("qwen 32b")],
+  ["?view=fit", "model", typed(models[0].repo.slice(0, 8))],
   ["?view=fit", "device", typed("rtx 4070")],
   ["?view=device", "slider", ["4", "8"]],
   [`${largest}&view=matrix`, "slider", ["4", "8"]],
