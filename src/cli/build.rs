@@ -55,9 +55,6 @@ pub fn run(job: &Job, args: &BuildArgs, common: &Common, interrupt: &AtomicBool)
         "{} has no models, and the job leaves out the starter list; run `vramdex crawl` first",
         common.catalog.display()
     );
-    for warning in catalog.table_warnings()? {
-        common.note(warning);
-    }
     let parts = match args.shard {
         Some(shard) => Parts::Share(shard),
         None if args.join.is_empty() => Parts::All,
