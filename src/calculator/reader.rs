@@ -57,7 +57,7 @@ impl RepoReader {
 
     fn read(&mut self, request: ReadRequest) -> Attempt<Vec<u8>> {
         let named = self.repo(&request, false)?;
-        let is_quantized = named.facts.listing.base_relation.as_deref() == Some("quantized");
+        let is_quantized = named.facts.listing.claims_to_be_quantized();
         let quantizations = match request {
             ReadRequest::Hub { revision: None, .. } if !is_quantized => self.quantizations(&named)?,
             _ => Vec::new(),

@@ -8,11 +8,9 @@ use super::Session;
 use super::fetch::Attempt;
 use super::query::{Key, Query, size, unlisted_device};
 use crate::device::{Device, DeviceKind, Devices, GIB, Platform, Ram};
-use crate::fit::names::{ModelName, NameCandidate, Resolution};
+use crate::fit::names::{MOST_CANDIDATES, ModelName, NameCandidate, Resolution};
 
 const MOST_SUGGESTIONS: usize = 30;
-/// How many of the most downloaded repos that hold a name's words are weighed.
-const MOST_CANDIDATES: usize = 500;
 const UNLISTED_PLATFORMS: [Platform; 4] = [Platform::Cuda, Platform::Rocm, Platform::Metal, Platform::Vulkan];
 
 /// Another question, with a name for it.

@@ -12,10 +12,8 @@ use super::reader::ReadRequest;
 use super::records::{Name, Origin, Repo};
 use super::search::{Suggestion, read_from_hub};
 use crate::evidence::Status;
-use crate::fit::names::{ModelName, Resolution};
+use crate::fit::names::{LISTED_CANDIDATES, ModelName, Resolution};
 use crate::fit::{Request, RequestError, Subject};
-
-const LISTED_CANDIDATES: usize = 8;
 
 /// What there is to say about the repo that was asked for.
 #[derive(Debug, Clone, Serialize, JsonSchema)]

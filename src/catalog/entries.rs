@@ -11,15 +11,14 @@ use super::Tables;
 use super::store::{CrawlSummary, DAMAGED_EVIDENCE, Problem, Store, StoreError};
 use crate::evidence::{Content, ContentId, Evidence, Listing, Status};
 use crate::fit::drop_unrunnable_variants;
-use crate::fit::names::NameCandidate;
+use crate::fit::names::{MOST_CANDIDATES, NameCandidate};
 use crate::model::{Contents, Model, Reader};
 use crate::shape::Reason;
 use crate::shape::{ShapeRecord, starter};
 
 /// How many derivatives a gated repo tries for a shape.
 const MOST_TWINS: usize = 16;
-/// How many repos are weighed for a loose name, and how many words it may have.
-const MOST_CANDIDATES: usize = 500;
+/// How many words a loose name may have.
 const MOST_WORDS: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]

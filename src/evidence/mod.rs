@@ -35,6 +35,11 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// Whether the uploader calls it a quantization of its base model.
+    pub fn claims_to_be_quantized(&self) -> bool {
+        self.base_relation.as_deref() == Some("quantized")
+    }
+
     /// Bounds the text that an uploader or a mirror chose, and strips its control and direction characters.
     pub fn cleaned(mut self) -> Self {
         self.base_model = self.base_model.filter(|name| is_repo_name(name));

@@ -193,6 +193,11 @@ impl Question<'_> {
         })
     }
 
+    /// Whether each sequence typically generates so many tokens per second. With no figure, any speed will do.
+    pub(super) fn reaches_speed(&self, least: Option<f64>) -> bool {
+        least.is_none_or(|least| self.decode_speed().is_some_and(|speed| speed.typical >= least))
+    }
+
     /// Of each sequence, whether or not the run fits.
     pub(super) fn decode_speed(&self) -> Option<Speed> {
         if self.variant.record.kind != ModelKind::Generative {

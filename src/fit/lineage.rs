@@ -30,7 +30,7 @@ impl Descent {
             repo: listing.repo.clone(),
             record: record.clone(),
             claimed_base: listing.base_model.clone(),
-            is_quantized: listing.base_relation.as_deref() == Some("quantized"),
+            is_quantized: listing.claims_to_be_quantized(),
         }
     }
 

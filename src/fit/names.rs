@@ -21,6 +21,10 @@ const CHAT_WORDS: [&str; 3] = ["instruct", "it", "chat"];
 const BASE_WORDS: [&str; 3] = ["base", "pt", "pretrained"];
 /// A repo with less than this share of the downloads of the most downloaded match is not what a loose name means.
 const LEAST_SHARE_OF_DOWNLOADS: u64 = 100;
+/// How many of the most downloaded repos that hold a loose name's words are weighed.
+pub const MOST_CANDIDATES: usize = 500;
+/// How many repos are offered for an ambiguous name.
+pub const LISTED_CANDIDATES: usize = 8;
 
 /// What a name says, before anything is looked up.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]

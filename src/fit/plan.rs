@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::best::{EngineOrder, Preference, usual_order};
 use super::subject::Offer;
-use super::{Question, Report, Request, RequestError, Subject};
+use super::{Report, Request, RequestError, Subject};
 use crate::device::{Device, Machine, Platform};
 use crate::estimate::{CacheType, Constants, Engine, Options};
 
@@ -181,7 +181,7 @@ impl<'a> Planner<'a> {
         let request = Request { engine: Some(setup.engine), options, machine, ..asked.clone() };
         let question = request.question_about(self.subject, variant, self.constants)?;
         self.high_ends.entry(key).or_insert_with(|| Some(question.estimator().ok()?.at(question.context).fullest.high));
-        if !question.has_headroom() || !self.is_fast_enough(&question) {
+        if !question.has_headroom() || !question.reaches_speed(self.plan.min_tokens_per_s) {
             return Ok(None);
         }
         let report = Report::without_advice(&question, self.subject, setup.offer.upload)?;
@@ -195,10 +195,5 @@ impl<'a> Planner<'a> {
             memory_bytes: cards.saturating_mul(device.capacity()),
             price: device.price_of(cards),
         }))
-    }
-
-    fn is_fast_enough(&self, question: &Question) -> bool {
-        let reaches = |least| question.decode_speed().is_some_and(|speed| speed.typical >= least);
-        self.plan.min_tokens_per_s.is_none_or(reaches)
     }
 }

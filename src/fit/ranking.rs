@@ -194,10 +194,7 @@ impl<'a> Ranking<'a> {
                 && (!self.options.only_vision || variant.has_vision())
         };
         let candidates = self.request.offered(model.variants.iter().filter(is_eligible), &self.engines, self.constants);
-        let is_fast_enough = |question: &Question| {
-            let reaches = |least| question.decode_speed().is_some_and(|speed| speed.typical >= least);
-            self.options.min_tokens_per_s.is_none_or(reaches)
-        };
+        let is_fast_enough = |question: &Question| question.reaches_speed(self.options.min_tokens_per_s);
         let whole = best(candidates.clone(), |question| question.has_headroom() && is_fast_enough(question));
         let (preference, question) =
             whole.or_else(|| with_experts_in_ram(candidates).filter(|(_, it)| is_fast_enough(it)))?;
@@ -226,7 +223,7 @@ fn with_experts_in_ram(candidates: Vec<(Preference, Question)>) -> Option<(Prefe
     let overflows_a_card = |layers| !with_layers(layers).fits_cards();
     let fewest = last_that_holds(OffloadLimits::of(question.variant).cpu_moe_layers, overflows_a_card) + 1;
     let offloaded = with_layers(fewest);
-    let runs_well = offloaded.has_headroom() && offloaded.decode_speed()?.typical >= LEAST_OFFLOADED_TOKENS_PER_S;
+    let runs_well = offloaded.has_headroom() && offloaded.reaches_speed(Some(LEAST_OFFLOADED_TOKENS_PER_S));
     runs_well.then_some((preference, offloaded))
 }
 

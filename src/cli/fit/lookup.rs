@@ -8,7 +8,7 @@ use itertools::Itertools;
 use vramdex::catalog::{Catalog, Entry, Lineage, Source, Tables, local};
 use vramdex::estimate::ModelSource;
 use vramdex::evidence::Status;
-use vramdex::fit::names::{ModelName, NameCandidate, Resolution};
+use vramdex::fit::names::{LISTED_CANDIDATES, ModelName, NameCandidate, Resolution};
 use vramdex::fit::{MOST_QUANTIZATIONS, Request, Resident, Subject, Upload};
 use vramdex::formats::Format;
 use vramdex::hub::{self, Access};
@@ -19,7 +19,6 @@ use crate::cli::crawl::read_for_question;
 use crate::cli::download::store_folder;
 
 const FILE_EXTENSIONS: [&str; 3] = [".gguf", ".json", ".safetensors"];
-const LISTED_CANDIDATES: usize = 8;
 
 pub struct Lookup<'a> {
     tables: &'a Arc<Tables>,
@@ -152,7 +151,7 @@ impl<'a> Lookup<'a> {
             Some(entry) if entry.status != Status::NotFound => entry,
             _ => bail!("there is no file `{repo}`, and the Hub shows no such repo"),
         };
-        if revision.is_some() || entry.listing.base_relation.as_deref() == Some("quantized") {
+        if revision.is_some() || entry.listing.claims_to_be_quantized() {
             return Ok(listed(entry));
         }
 

@@ -95,7 +95,7 @@ impl<'a> Records<'a> {
         if let Some(&place) = self.list_places.get(&row.repo) {
             self.listed.push((place, pack(&mut self.list_packer, &entry.model)));
         }
-        if let Some(base) = row.base_model.as_ref().filter(|_| row.base_relation.as_deref() == Some("quantized")) {
+        if let Some(base) = row.base_model.as_ref().filter(|_| entry.listing.claims_to_be_quantized()) {
             self.quantizations.entry(base.clone()).or_default().push(self.repo_count as u32);
         }
         self.waiting.push(pack(&mut self.packer, &entry.model));

@@ -279,21 +279,27 @@ pub fn cuda_attention_scratch(server: &ServerSettings, attention: Attention) -> 
 /// On some cards Vulkan's flash attention reads a 16-bit copy of the filled cells: of a quantized cache, and on most
 /// Radeons of any cache (`ggml_vk_flash_attn`). Other cards make none, so it counts in the high end only.
 pub fn vulkan_attention_scratch(server: &ServerSettings, attention: Attention) -> Option<StepSize> {
-    let KvLayout { retention, heads, key, value } = KvLayout::attended(attention);
-    let bytes_per_cell = server.streams * F16 * u128::from(heads * (key + value));
-    server.flash_attention.then_some(StepSize { retention, bytes_per_cell, ..StepSize::default() })
+    let layout = KvLayout::attended(attention);
+    server.flash_attention.then(|| for_every_cell(server, layout, bytes_at_16_bits(layout)))
 }
 
 /// One layer's cache, as it is stored.
 pub fn cache_copy(server: &ServerSettings, attention: Attention) -> StepSize {
     let layout = KvLayout::attended(attention);
-    let bytes_per_cell = server.streams * layout.bytes(server.types);
-    StepSize { retention: layout.retention, bytes_per_cell, ..StepSize::default() }
+    for_every_cell(server, layout, layout.bytes(server.types))
 }
 
 /// One layer's keys, which are a tensor of their own. Quantized ones count at the size of their 16-bit copy.
 pub fn keys_copy(server: &ServerSettings, attention: Attention) -> StepSize {
     let keys = KvLayout { value: 0, ..KvLayout::attended(attention) };
-    let bytes_per_cell = server.streams * keys.bytes(server.types).max(F16 * u128::from(keys.heads * keys.key));
-    StepSize { retention: keys.retention, bytes_per_cell, ..StepSize::default() }
+    for_every_cell(server, keys, keys.bytes(server.types).max(bytes_at_16_bits(keys)))
+}
+
+/// So many bytes for each cell that such a cache has, in every stream.
+fn for_every_cell(server: &ServerSettings, layout: KvLayout, bytes: u128) -> StepSize {
+    StepSize { retention: layout.retention, bytes_per_cell: server.streams * bytes, ..StepSize::default() }
+}
+
+fn bytes_at_16_bits(layout: KvLayout) -> u128 {
+    F16 * u128::from(layout.heads * (layout.key + layout.value))
 }
