@@ -3,26 +3,32 @@
 import { fill, h } from "./dom.js";
 import { compact, gib } from "./format.js";
 
-/** @import { Suggestion } from "./types" */
+/** @import { Query, Suggestion } from "./types" */
+
+/**
+ * A suggestion, and what it changes. Other fields may be set while a search runs, so its whole `query` may be outdated.
+ * @typedef {Suggestion & { change: Query }} Choice
+ */
 
 /**
  * @typedef {object} Source
  * @property {string} placeholder
- * @property {(query: string) => Promise<Suggestion[]>} search
+ * @property {(query: string) => Promise<Choice[]>} search
  * @property {string} nothing What to say when nothing is found.
- * @property {(suggestion: Suggestion) => void} choose
+ * @property {(choice: Choice) => void} choose
  */
 
 export class Combobox {
-  /** @type {Suggestion[]} */
+  /** @type {Choice[]} */
   #suggestions = [];
   #active = 0;
   /** What the field shows while it is closed. */
   #label = "";
   /** Tells the latest search from slower, earlier ones. */
   #searches = 0;
-  /** @type {Promise<void> | undefined} */
-  #searching;
+  #isSearching = false;
+  /** Enter came before the search's results. The first of them is chosen, even if the visitor has moved on. */
+  #takesFirst = false;
 
   /** @param {string} id @param {Source} source */
   constructor(id, source) {
@@ -46,7 +52,7 @@ export class Combobox {
     this.input.addEventListener("click", () => this.popup.hidden && this.#open(""));
     this.input.addEventListener("input", () => this.#open(this.input.value));
     this.input.addEventListener("keydown", (event) => this.#press(event));
-    this.input.addEventListener("blur", () => this.#close());
+    this.input.addEventListener("blur", () => (this.#takesFirst ? this.#hide() : this.#close()));
     // The field keeps the focus, or the list would close before the click lands.
     this.popup.addEventListener("mousedown", (event) => event.preventDefault());
   }
@@ -54,10 +60,10 @@ export class Combobox {
   /** @param {string} label */
   set label(label) {
     this.#label = label;
-    if (this.popup.hidden && !this.#searching) this.input.value = label;
+    if (this.popup.hidden && !this.#isSearching) this.input.value = label;
   }
 
-  /** @param {Suggestion[]} suggestions @param {string} [note] */
+  /** @param {Choice[]} suggestions @param {string} [note] */
   show(suggestions, note) {
     this.#suggestions = suggestions;
     const options = suggestions.map((suggestion, index) => {
@@ -65,7 +71,7 @@ export class Combobox {
       const hint = usable_bytes ? `${gib(usable_bytes)} usable` : downloads ? `${compact(downloads)} downloads` : "";
       const content = [h("span", {}, label), h("small", {}, hint)];
       const option = h("li", { id: `${this.list.id}-${index}`, role: "option" }, content);
-      option.addEventListener("click", () => this.#choose(index));
+      option.addEventListener("click", () => this.#choose(suggestion));
       return option;
     });
     fill(this.list, options).hidden = options.length === 0;
@@ -78,23 +84,35 @@ export class Combobox {
   /** @param {string} query */
   #open(query) {
     const search = ++this.#searches;
+    [this.#isSearching, this.#takesFirst] = [true, false];
     if (this.popup.hidden) this.show([], "Searching…");
-    /** @param {Suggestion[]} suggestions @param {string} [note] */
+    /** @param {Choice[]} suggestions @param {string} [note] */
     const finish = (suggestions, note) => {
       if (search !== this.#searches) return;
-      this.#searching = undefined;
-      this.show(suggestions, note);
+      const first = this.#takesFirst && suggestions.at(0);
+      [this.#isSearching, this.#takesFirst] = [false, false];
+      if (first) this.#choose(first);
+      else if (this.#hasFocus) this.show(suggestions, note);
+      else this.#close();
     };
     const failed = (/** @type {Error} */ error) => finish([], `The search failed: ${error.message}.`);
-    this.#searching = this.source.search(query).then(finish, failed);
+    this.source.search(query).then(finish, failed);
+  }
+
+  get #hasFocus() {
+    return document.activeElement === this.input;
+  }
+
+  #hide() {
+    this.popup.hidden = true;
+    this.input.ariaExpanded = "false";
+    this.input.removeAttribute("aria-activedescendant");
   }
 
   #close() {
     this.#searches++;
-    this.#searching = undefined;
-    this.popup.hidden = true;
-    this.input.ariaExpanded = "false";
-    this.input.removeAttribute("aria-activedescendant");
+    [this.#isSearching, this.#takesFirst] = [false, false];
+    this.#hide();
     this.input.value = this.#label;
   }
 
@@ -108,20 +126,18 @@ export class Combobox {
     option?.scrollIntoView({ block: "nearest" });
   }
 
-  /** @param {number} index */
-  #choose(index) {
-    const suggestion = this.#suggestions[index];
-    if (!suggestion || this.popup.hidden) return;
+  /** @param {Choice} suggestion */
+  #choose(suggestion) {
     this.#label = suggestion.label;
     this.#close();
     // On a phone the keyboard would hide the answer.
     if (matchMedia("(pointer: coarse)").matches) this.input.blur();
-    else this.input.select();
+    else if (this.#hasFocus) this.input.select();
     this.source.choose(suggestion);
   }
 
   /** @param {KeyboardEvent} event */
-  async #press(event) {
+  #press(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const { length } = this.#suggestions;
     if (step) {
@@ -131,8 +147,8 @@ export class Combobox {
     } else if (event.key === "Escape") {
       this.#close();
     } else if (event.key === "Enter") {
-      await this.#searching;
-      this.#choose(this.#active);
+      if (this.#isSearching) this.#takesFirst = true;
+      else if (length && !this.popup.hidden) this.#choose(this.#suggestions[this.#active]);
     }
   }
 }

@@ -6,9 +6,10 @@ import { FIELDS, GROUPS, labelOf } from "./fields.js";
 import { count } from "./format.js";
 import { link } from "./parts.js";
 import { ask } from "./remote.js";
-import { changed } from "./state.js";
+import { changed, difference } from "./state.js";
 
 /** @import { Key, Query, Suggestion } from "./types" */
+/** @import { Choice } from "./combobox.js" */
 /** @import { Field, Reply } from "./fields.js" */
 
 /** @typedef {{ query: () => Query, go: (query: Query, field?: Key) => unknown, openFiles: (files: File[]) => void }} Host */
@@ -109,11 +110,16 @@ function labelled(id, label, control, { aside, hint } = {}) {
   return h("div", { class: `field field-${id}` }, heading, control, hint && h("small", {}, hint));
 }
 
-/** @param {Host} host @param {"models" | "devices"} method @param {string} text @returns {Promise<Suggestion[]>} */
-async function search(host, method, text) {
-  const { reply, failure, cause } = await ask("search", method, host.query(), { text });
+/**
+ * Each field has its own channel, so that a search in one never replaces a search in another.
+ * @param {Host} host @param {string} id @param {"models" | "devices"} method @param {string} text
+ * @returns {Promise<Choice[]>}
+ */
+async function search(host, id, method, text) {
+  const asked = host.query();
+  const { reply, failure, cause } = await ask(`search-${id}`, method, asked, { text });
   if (failure || cause) throw new Error(failure?.message ?? cause);
-  return reply ?? [];
+  return (reply ?? []).map((/** @type {Suggestion} */ it) => ({ ...it, change: difference(asked, it.query) }));
 }
 
 /** @param {string} label @param {() => void} act */
@@ -127,9 +133,10 @@ function action(label, act) {
 function model(host) {
   const box = new Combobox("model", {
     placeholder: "A name, a Hub address or an Ollama tag",
-    search: (text) => search(host, "models", text),
+    search: (text) => search(host, "model", "models", text),
     nothing: "No popular model has these words. For any other, paste its id or address.",
-    choose: ({ query }) => host.go(query),
+    // The last model's name may have implied a variant, which is spelt out only once it has been answered.
+    choose: ({ query, change }) => host.go(changed(host.query(), { ...change, variant: query.variant })),
   });
   const picker = h("input", { id: "files", type: "file", multiple: true, hidden: true });
   picker.addEventListener("change", () => {
@@ -143,17 +150,17 @@ function model(host) {
   return { element, update: () => (box.label = host.query().model ?? "") };
 }
 
-/** @param {Host} host @param {(suggestion: Suggestion) => void} choose */
-const deviceSource = (host, choose) => ({
+/** @param {Host} host @param {string} id @param {(choice: Choice) => void} choose */
+const deviceSource = (host, id, choose) => ({
   placeholder: "A name, or a size in GB",
-  search: (/** @type {string} */ text) => search(host, "devices", text),
+  search: (/** @type {string} */ text) => search(host, id, "devices", text),
   nothing: "No device matches. Type its memory instead, such as 16.",
   choose,
 });
 
 /** @param {Host} host @returns {Control} */
 function device(host) {
-  const source = deviceSource(host, ({ query }) => host.go(query));
+  const source = deviceSource(host, "device", ({ change }) => host.go(changed(host.query(), change)));
   const box = new Combobox("device", source);
   const aside = action("Detect mine", async () => {
     const found = (await source.search(rendererName()).catch(() => [])).filter((it) => it.is_named);
@@ -175,7 +182,7 @@ function rendererName() {
 function otherCards(host) {
   const add = (/** @type {Suggestion} */ { query }) =>
     host.go(changed(host.query(), { device: [...deviceNames(host.query()), query.device].join(), gpus: "" }));
-  const box = new Combobox("card", { ...deviceSource(host, add), placeholder: "Search" });
+  const box = new Combobox("card", { ...deviceSource(host, "card", add), placeholder: "Search" });
   return { element: labelled("card", "Add a different card", box.element), update: () => (box.label = "") };
 }
 

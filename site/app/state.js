@@ -28,6 +28,12 @@ export const parse = (search) => Object.fromEntries(new URLSearchParams(search))
 export const changed = (query, change) =>
   Object.fromEntries(Object.entries({ ...query, ...change }).filter(([, value]) => value));
 
+/** The change that leads from one question to another. @param {Query} from @param {Query} to @returns {Query} */
+export function difference(from, to) {
+  const keys = /** @type {Key[]} */ (Object.keys({ ...from, ...to }));
+  return Object.fromEntries(keys.filter((key) => from[key] !== to[key]).map((key) => [key, to[key] ?? ""]));
+}
+
 /** @param {Query} query */
 export function address(query) {
   const search = String(new URLSearchParams(/** @type {Record<string, string>} */ (changed(query, {}))));

@@ -107,6 +107,23 @@ visit("a machine can have unequal cards, RAM, or a raised Mac limit", at(TOO_BIG
   await page.shows(/as Q8_0_XL.*60\.0\sGiB usable/);
 });
 
+visit("a choice made before the module has loaded stands, with whatever is set meanwhile", "", async (page) => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  site.meddle = (path) => path.endsWith(".wasm") && held;
+  // The page is opened again, since the first visit has already asked for the module.
+  await page.open("");
+  await page.getByRole("button", { name: "More options" }).click();
+  await choose(page, "Model", "dense gguf");
+  await choose(page, "Device", "4060 8");
+  await choose(page, "Add a different card", "3060 12");
+  await field(page, "RAM, GiB").fill("48");
+  release();
+  await page.shows(/Dense-7B-GGUF as.*RTX 4060 8 GB \+ GeForce RTX 3060 12 GB/);
+  await page.waitForURL(/ram=48/);
+  assert.equal(await page.evaluate(() => document.activeElement.id), "ram");
+});
+
 visit("the addresses of the first release still open their answers", "", async (page) => {
   await page.open(`?model=${GGUF}&device=metal:20&profile=llama.cpp-q8_0&variant=Q4_K_M&context=32768&reserve=0.5`);
   await page.shows(/as Q4_K_M at 32K context in llama.cpp, on Apple Mac with 20 GB.*19\.5\sGiB usable.*q8_0/s);
