@@ -116,7 +116,7 @@ package() {
     sed -E "s#'parquet/([a-z_]+)/#'\\1-#; s#'parquet/#'#; s#the output folder#the folder of these files#" \
         output/views.sql >"$assets/views.sql"
     if [[ -f $previous/manifest.json ]]; then
-        vramdex diff "$previous" output --json >"$assets/changes.json"
+        vramdex diff "$previous" output --parquet "$assets/changes.parquet" --json >"$assets/changes.json"
     fi
     if [[ -d output/csv ]]; then
         tar -c -C output csv | gzip -1 >"$assets/csv.tar.gz"

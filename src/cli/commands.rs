@@ -71,6 +71,9 @@ pub enum Command {
         /// Print JSON instead of Markdown
         #[arg(long)]
         json: bool,
+        /// Also write every change to this file, as a Parquet table
+        #[arg(long, value_name = "FILE")]
+        parquet: Option<PathBuf>,
     },
     /// List the known devices
     Devices {

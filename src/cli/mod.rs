@@ -46,8 +46,13 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
         Command::Fit(fit) => fit::run(&fit, common),
         Command::Download { source } => download::run(&source, common),
         Command::Plan(plan) => fit::plan::run(&plan, common),
-        Command::Diff { old, new, json: true } => print_json(&Diff::between(&old, &new)?),
-        Command::Diff { old, new, json: false } => Ok(write!(stdout(), "{}", Diff::between(&old, &new)?.markdown())?),
+        Command::Diff { old, new, json, parquet } => {
+            let diff = Diff::between(&old, &new)?;
+            if let Some(file) = parquet {
+                diff.write_parquet(&file)?;
+            }
+            if json { print_json(&diff) } else { Ok(write!(stdout(), "{}", diff.markdown())?) }
+        }
         Command::Devices { words } => list_devices(&words.join(" "), common),
         Command::Export { file } => {
             let store = Store::open_read(&common.catalog)?;

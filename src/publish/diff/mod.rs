@@ -1,9 +1,10 @@
 //! What changed between two outputs.
 //!
 //! Both are read back as DataFrames and joined. `models` finds the repos that came, went or changed, and `verdicts` the
-//! cells of the matrix that flipped.
+//! cells of the matrix that flipped. `table` writes the result as Parquet.
 
 mod models;
+mod table;
 mod verdicts;
 
 use std::path::Path;
@@ -62,8 +63,7 @@ fn first_rows<T, const N: usize>(title: &str, header: [&str; N], items: &[T], ro
 }
 
 fn flipped_row(model: &FlippedModel) -> [String; 3] {
-    let Flip { variant, profile, context, device, old, new } = &model.example;
-    let example = format!("{variant}, {profile}, {context} tokens, {device}: {old} → {new}");
+    let example = format!("{}: {} → {}", model.example.cell(), model.example.old, model.example.new);
     [model.repo.clone(), grouped(model.verdicts), example]
 }
 

@@ -44,6 +44,13 @@ pub struct Flip {
     pub new: Verdict,
 }
 
+impl Flip {
+    /// Where in the matrix it happened, in words.
+    pub(super) fn cell(&self) -> String {
+        format!("{}, {}, {} tokens, {}", self.variant, self.profile, self.context, self.device)
+    }
+}
+
 /// In every joined frame here, the new output's columns are those that end in `_right`.
 pub fn compare(old: &Path, new: &Path) -> Result<VerdictChanges> {
     let devices = |output| read_table::<DeviceRow>(output, &["device", "platform", "usable_bytes"]);

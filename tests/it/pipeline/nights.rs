@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use polars::prelude::{ChunkAgg, ParquetReader, SerReader};
 use serde_json::json;
 
 use super::models::{checkpoint, config, small_hub};
@@ -77,6 +78,21 @@ fn the_diff_tells_what_moved_from_parquet_and_from_csv() {
     assert_eq!(diff["verdicts_compared"], shared);
     assert_eq!(diff["verdicts_flipped"], flipped);
     assert!(workspace.succeed("diff old output").contains("| lab/base | native_context 32768 → 65536 |"));
+
+    let table_of = |outputs: &str| {
+        workspace.succeed(&format!("diff {outputs} --parquet changes.parquet"));
+        ParquetReader::new(fs::File::open(workspace.path("changes.parquet")).unwrap()).finish().unwrap()
+    };
+    let table = table_of("old output");
+    let columns = ["repo", "change", "field", "old", "new"];
+    let row = |row| columns.map(|column| table[column].str().unwrap().get(row).unwrap_or("-")).join(" ");
+    assert_eq!([row(0), row(1)], ["lab/added added - - -", "lab/gone removed - - -"]);
+    assert_eq!(row(2), "lab/known renamed - lab/novel lab/known");
+    assert_eq!(row(3), "lab/base changed native_context 32768 65536");
+    assert!(row(4).contains(" flipped ") && row(4).contains("rtx-4060-8gb"), "{}", row(4));
+    assert_eq!(table["verdicts"].i64().unwrap().sum(), Some(flipped as i64));
+    assert_eq!(table_of("output output").shape(), (0, 6));
+    workspace.fail("diff old output --parquet nowhere/changes.parquet", 1, "nowhere/changes.parquet");
 
     fs::remove_dir_all(workspace.path("old/parquet")).unwrap();
     assert_eq!(workspace.json("diff old output"), diff);

@@ -75,6 +75,7 @@ fn five_nights() {
     assert_eq!((quiet.failure, quiet.file_reads, releases()), (None, 0, 2));
     assert!(quiet.summary.contains("0 added, 0 removed, 0 renamed, 0 changed"), "{}", quiet.summary);
     let assets = files_in(&github.path("releases"));
+    assert!(assets.keys().any(|path| path.ends_with("changes.parquet")));
     let (_, changes) = assets.iter().find(|(path, _)| path.ends_with("changes.json")).unwrap();
     let changes: serde_json::Value = serde_json::from_slice(changes).unwrap();
     assert!(changes["verdicts_flipped"] == 0 && changes["verdicts_compared"].as_u64() > Some(0), "{changes}");
