@@ -12,7 +12,7 @@ use super::fetch::{Attempt, Interruption};
 use crate::device::{Device, Devices, GIB, Machine, MachineError, MachineSpec, Platform};
 use crate::estimate::{Options, Profile};
 use crate::fit::{Answer, ListOptions, Request};
-use crate::text::units::{parse_bytes, parse_params, parse_tokens};
+use crate::text::units::{parse_bytes, parse_date, parse_params, parse_tokens};
 
 /// Most keys are the options of `vramdex fit` and `vramdex plan` with the same names. A size without a unit is in GiB,
 /// a number of parameters without one is in billions, and a switch is on if it has any value.
@@ -203,19 +203,13 @@ impl Query {
             Some(billions) => Ok((billions * 1e9) as u64),
             None => parse_params(text).map_err(|error| error.to_string()),
         };
-        let date = |text: &str| {
-            let fits =
-                |(given, wanted): (char, char)| if wanted == '-' { given == '-' } else { given.is_ascii_digit() };
-            let is_date = [4, 7, 10].contains(&text.len()) && text.chars().zip("YYYY-MM-DD".chars()).all(fits);
-            is_date.then(|| text.to_owned()).ok_or_else(|| format!("`{text}` is not a date such as 2026 or 2026-06"))
-        };
         Ok(ListOptions {
             top: self.number(Key::Rows)?,
             order: self.choice(Key::Sort)?.unwrap_or_default(),
             min_params: self.read(Key::MinParams, &params)?,
             max_params: self.read(Key::MaxParams, &params)?,
             min_tokens_per_s: self.figure(Key::MinSpeed)?,
-            since: self.read(Key::Since, &date)?,
+            since: self.read(Key::Since, &|text| parse_date(text).map_err(|error| error.to_string()))?,
             only_vision: self.has(Key::Vision),
             name: self.get(Key::Filter).map(str::to_owned),
             with_base_models: self.has(Key::BaseModels),

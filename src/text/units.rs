@@ -1,4 +1,6 @@
-//! Sizes and token counts, as people write them.
+//! Sizes, token counts and dates, as people write them.
+
+use jiff::civil::Date;
 
 const GIB: f64 = (1u64 << 30) as f64;
 
@@ -54,6 +56,21 @@ pub fn parse_params(text: &str) -> Result<u64, UnitError> {
     if number >= 0.0 { Ok((number * scale) as u64) } else { Err(refusal()) }
 }
 
+/// A year, a month or a day, written so that it sorts among dates of the form YYYY-MM-DD.
+pub fn parse_date(text: &str) -> Result<String, UnitError> {
+    let in_full = || {
+        let padded = format!("{text}-01-01");
+        let mut parts = padded.split('-');
+        let (year, month, day) = (parts.next()?, parts.next()?, parts.next()?);
+        let date = Date::new(year.parse().ok()?, month.parse().ok()?, day.parse().ok()?).ok()?;
+        Some(format!("{:04}-{:02}-{:02}", date.year(), date.month(), date.day()))
+    };
+    if [4, 7, 10].contains(&text.len()) && in_full().is_some_and(|date| date.starts_with(text)) {
+        return Ok(text.into());
+    }
+    Err(UnitError { text: text.into(), expected: "a date such as 2026, 2026-06 or 2026-06-30" })
+}
+
 /// "4.36", for a column of GiB.
 pub fn gib(bytes: u64) -> String {
     format!("{:.2}", bytes as f64 / GIB)
@@ -80,6 +97,16 @@ mod tests {
         assert_eq!(parse_tokens("1.5k"), Ok(1536));
         for text in ["32.5", "0.500", "3.2768", "8192.500", "-1", ""] {
             assert!(parse_tokens(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_date_is_in_the_calendar_and_has_all_its_digits() {
+        for text in ["2026", "2026-06", "2024-02-29"] {
+            assert_eq!(parse_date(text).as_deref(), Ok(text));
+        }
+        for text in ["2026-13", "2026-02-29", "2026-6", "26-6", "+026", "2026/06", "2026-0", "202", ""] {
+            assert!(parse_date(text).is_err(), "{text}");
         }
     }
 

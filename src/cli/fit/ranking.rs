@@ -3,12 +3,12 @@
 use std::io::{Write, stdout};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use vramdex::catalog::{Catalog, Lineage, Tables};
 use vramdex::fit::{ListOptions, ListOrder, Ranking, Request, Runnable};
 use vramdex::shape::Basis;
-use vramdex::text::units::{grouped, parse_params};
+use vramdex::text::units::{grouped, parse_date, parse_params};
 
 use super::cells::machine_line;
 use super::run_args::one_of;
@@ -36,7 +36,7 @@ pub struct ListArgs {
     #[arg(long, value_name = "N")]
     min_speed: Option<f64>,
     /// List only models created since this date, such as 2026 or 2026-06
-    #[arg(long, value_name = "DATE", value_parser = date)]
+    #[arg(long, value_name = "DATE", value_parser = parse_date)]
     since: Option<String>,
     /// List only models that accept images
     #[arg(long)]
@@ -47,13 +47,6 @@ pub struct ListArgs {
     /// Also list base models, which are not tuned for chat
     #[arg(long)]
     base_models: bool,
-}
-
-fn date(text: &str) -> Result<String> {
-    let is_date =
-        ["", "-01", "-01-01"].iter().any(|rest| jiff::civil::Date::strptime("%F", format!("{text}{rest}")).is_ok());
-    ensure!(is_date && [4, 7, 10].contains(&text.len()), "expected YYYY, YYYY-MM or YYYY-MM-DD");
-    Ok(text.into())
 }
 
 pub fn print(request: &Request, args: &ListArgs, json: bool, tables: &Arc<Tables>, common: &Common) -> Result<()> {
