@@ -81,6 +81,18 @@ fn lookup_tables_stay_on_the_host_unless_memory_is_unified() {
     assert_eq!((on_a_mac.cards[0].weights, on_a_mac.host), (total, Buffers::default()));
 }
 
+/// On the mock CUDA runtime, llama.cpp reserves 2,804 MiB on the first card and 21.6 MiB on the second.
+#[test]
+fn a_card_whose_layers_read_a_quantized_cache_elsewhere_may_stay_almost_empty() {
+    let gemma = llama("gemma-4-E4B-it").with(|options| {
+        (options.gpus, options.gpu_layers, options.sequences) = (2, Some(19), Some(4));
+        (options.cache_type_k, options.cache_type_v) = (Some(CacheType::Q4_0), Some(CacheType::Q4_0));
+        options.flash_attention = FlashAttention::On;
+    });
+    let cards = gemma.allocate(131_072).unwrap().cards;
+    assert!(cards[0].compute_range.low > 2700 * MIB && cards[1].compute_range.low <= 21 * MIB, "{cards:?}");
+}
+
 #[test]
 fn gpu_layers_count_back_from_the_output_layer() {
     let qwen = llama("Qwen2.5-7B-Instruct");

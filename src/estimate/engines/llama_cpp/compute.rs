@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::settings::{CellCounts, ServerSettings, is_quantized, uses_cuda_back_end};
+use super::settings::{CellCounts, ServerSettings, uses_cuda_back_end};
 use super::steps::{
     LargestStep, StepSize, attention_steps, cache_copy, cuda_attention_scratch, feed_forward_step, keys_copy,
     recurrent_step, vulkan_attention_scratch,
@@ -70,6 +70,8 @@ pub struct ComputeBuffer {
     masks: Vec<StepSize>,
     /// The same, for what comes from other cards. The scheduler may leave it there, so the low end has none of it.
     handovers: Vec<StepSize>,
+    /// The card's layers may leave their attention to an earlier card, so that only the logits are certain.
+    may_stay_empty: bool,
     /// The micro-batches that are in flight beside the first, and the hidden states that they add.
     further_micro_batches: u128,
     pipeline_bytes_per_token: u128,
@@ -185,7 +187,7 @@ impl ComputeBuffer {
         let total = |sizes: &[StepSize]| sizes.iter().map(|size| size.bytes(cells)).sum::<u128>();
         let (lasting, masks) = (self.lasting.bytes(cells), total(&self.masks));
         // If a pipeline's buffers do not fit, llama.cpp tries again without one (llama-context.cpp).
-        let least = (lasting + masks + step).max(output);
+        let least = if self.may_stay_empty { output } else { (lasting + masks + step).max(output) };
         let in_flight = (1 + self.further_micro_batches) * (masks + total(&self.handovers));
         let inputs = lasting + in_flight + self.pipeline_bytes_per_token * cells.tokens;
         let packed = (inputs + step).max(output);
@@ -256,6 +258,8 @@ impl ComputeBuffer {
 
         // Layers that read a cache on an earlier card each get a copy of it.
         if has_previous && position.first_layer > server.last_caching_layer && server.keeps_cache() {
+            // Without a pipeline, a quantized cache was seen to be read where it is instead.
+            self.may_stay_empty = server.has_quantized_cache();
             for group in groups {
                 let Some(attention) = server.attention(group.layer) else { continue };
                 let copy = cache_copy(server, attention);
@@ -293,7 +297,7 @@ fn step_above_cache_copy(server: &ServerSettings, first: &LayerGroup) -> Option<
 
 /// The 16-bit copy of a quantized cache may not fit where the experts' outputs were, and then goes above them.
 fn states_above(server: &ServerSettings, groups: &[LayerGroup]) -> u128 {
-    if !is_quantized(server.types.key) && !is_quantized(server.types.value) {
+    if !server.has_quantized_cache() {
         return STATES_ABOVE;
     }
     let experts_used = groups.iter().filter_map(|group| group.layer.experts).map(|experts| u128::from(experts.used));

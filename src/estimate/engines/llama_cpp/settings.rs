@@ -124,6 +124,10 @@ impl<'a> ServerSettings<'a> {
         Ok(settings)
     }
 
+    pub fn has_quantized_cache(&self) -> bool {
+        is_quantized(self.types.key) || is_quantized(self.types.value)
+    }
+
     pub fn attention(&self, layer: &Layer) -> Option<Attention> {
         self.quirks.attention(layer)
     }
