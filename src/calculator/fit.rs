@@ -1,6 +1,5 @@
 //! Will it fit? One model on one machine.
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -10,11 +9,8 @@ use super::query::{Key, Query};
 use super::setting::Setting;
 use super::subject::{About, Asked};
 use crate::estimate::ModelSource;
-use crate::fit::{Answer, Glance, Report, Request};
+use crate::fit::{Answer, FIRST_RUNG, Glance, Report, Request, context_ladder};
 
-const SHORTEST_CONTEXT: u64 = 2048;
-/// For a model that states no limit.
-const USUAL_LONGEST_CONTEXT: u64 = 128 << 10;
 /// As many columns as a phone has room for.
 const MOST_CONTEXTS: usize = 9;
 
@@ -88,7 +84,7 @@ impl Session<'_> {
     pub(super) fn variants(&mut self, query: Query) -> Attempt<Vec<Linked<Glance>>> {
         let Asked { query, request, subject, .. } = self.ask(query)?;
         let constants = &self.tables.constants;
-        let usual = Request::default().glance_at_contexts(&subject, &[SHORTEST_CONTEXT], constants)?;
+        let usual = Request::default().glance_at_contexts(&subject, &[FIRST_RUNG], constants)?;
         let usual = usual.first().map(|glance| glance.variant.as_str()).unwrap_or_default();
         let mut glances = request.glance_at_variants(&subject, usual, constants)?;
         glances.retain(|glance| glance.supported != Some(false) && glance.fullest.is_some());
@@ -103,10 +99,11 @@ impl Session<'_> {
 
 /// Doublings up to the native context, with that and the asked one.
 pub fn contexts_around(answer: &Answer) -> Vec<u64> {
-    let longest = answer.native_context.unwrap_or(USUAL_LONGEST_CONTEXT);
-    let doublings = std::iter::successors(Some(SHORTEST_CONTEXT), |context| context.checked_mul(2));
-    let mut contexts = doublings.take_while(|context| *context < longest).take(MOST_CONTEXTS - 1).collect_vec();
-    contexts.push(longest);
+    let mut contexts = context_ladder(answer.native_context);
+    if contexts.len() > MOST_CONTEXTS {
+        // The native context keeps the last column.
+        contexts.drain(MOST_CONTEXTS - 1..contexts.len() - 1);
+    }
     if !contexts.contains(&answer.context) {
         contexts.truncate(MOST_CONTEXTS - 1);
         contexts.push(answer.context);

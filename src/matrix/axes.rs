@@ -2,18 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::iter::successors;
 
 use crate::device::{Device, Platform};
 use crate::estimate::Profile;
+use crate::fit::{FIRST_RUNG, context_ladder};
 use crate::shape::ShapeRecord;
 
 /// Above any model's native context, and within the tables' 32-bit column.
 pub const MAX_CONTEXT: u64 = 1 << 30;
 const MIB: f64 = 1024.0 * 1024.0;
-const FIRST_RUNG: u64 = 2048;
-/// The top of the ladder for a model that states no native context.
-const OPEN_ENDED_TOP: u64 = 131_072;
 
 #[derive(Debug, Clone)]
 pub struct Axes {
@@ -95,13 +92,7 @@ impl Ladder {
         match self {
             Self::Fixed(contexts) => contexts.clone(),
             Self::ToNative if record.shape.is_none() => vec![FIRST_RUNG],
-            Self::ToNative => {
-                let top = record.native_context.unwrap_or(OPEN_ENDED_TOP).min(MAX_CONTEXT);
-                successors(Some(FIRST_RUNG), |rung| rung.checked_mul(2))
-                    .take_while(|rung| *rung < top)
-                    .chain([top])
-                    .collect()
-            }
+            Self::ToNative => context_ladder(record.native_context.map(|native| native.min(MAX_CONTEXT))),
         }
     }
 }
