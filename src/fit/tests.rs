@@ -302,6 +302,51 @@ fn a_plan_combines_changes_meets_a_speed_and_ranks_by_price() {
 }
 
 #[test]
+fn a_plan_offers_nothing_that_cannot_be_run_as_asked() {
+    let cards = |id| request_on(id).machine.cards;
+    // The weights alone are 18 GiB at four bits, and no command joins two Macs.
+    assert!(plan_for(serving(1), &cards("apple-m4-16gb")).is_empty());
+
+    // One card holds Q3_K_M, but that is below four bits.
+    let mut quantizing = PlanRequest { quantize: true, ..PlanRequest::default() };
+    quantizing.request.engine = Some(Engine::LlamaCpp);
+    let line = plan_for(quantizing, &[cuda(18 * GIB)]).remove(0);
+    assert_eq!(line.cards, 2, "{}", line.report.answer.variant);
+
+    let mut fixed_cache = PlanRequest { quantize: true, ..serving(8) };
+    fixed_cache.request.options.cache_type_k = Some(CacheType::F16);
+    fixed_cache.request.options.cache_type_v = Some(CacheType::F16);
+    let line = plan_for(fixed_cache, &cards("h100-sxm-80gb")).remove(0);
+    assert_eq!(line.report.answer.cache_types, Some([CacheType::F16; 2]));
+
+    let mut refused = serving(8);
+    (refused.request.engine, refused.request.options.ubatch) = (Some(Engine::Vllm), Some(4));
+    let subject = Subject::new(upload("o/r", "Qwen/Qwen3-32B", &["bf16"]));
+    assert!(refused.plan(&subject, &cards("h100-sxm-80gb"), Constants::builtin()).is_err());
+}
+
+#[test]
+fn a_plan_with_a_second_model_judges_each_device_by_itself() {
+    let beside = |variant: &str| {
+        let mut subject = Subject::new(upload("o/r", "Qwen/Qwen3-8B", &["bf16"]));
+        let second = Subject::new(upload("o/s", "Qwen/Qwen3-0.6B", &[variant]));
+        subject.beside = Some(Box::new(Resident { subject: second, variant: Some(variant.into()) }));
+        subject
+    };
+    let devices_of = |subject: &Subject, devices: &[Device]| {
+        let lines = PlanRequest::default().plan(subject, devices, Constants::builtin()).unwrap();
+        lines.into_iter().map(|line| (line.report.answer.device.unwrap(), line.cards)).sorted().collect_vec()
+    };
+    // Only a Mac runs the second model's MLX weights.
+    let devices = ["h100-sxm-80gb", "apple-m4-max-64gb"].map(|id| request_on(id).machine.cards.remove(0));
+    assert_eq!(devices_of(&beside("mlx-4bit"), &devices), [("apple-m4-max-64gb".into(), 1)]);
+
+    let (subject, devices) = (beside("bf16"), Devices::builtin());
+    let one_by_one = devices.all().chunks(1).flat_map(|device| devices_of(&subject, device)).sorted().collect_vec();
+    assert_eq!(devices_of(&subject, devices.all()), one_by_one);
+}
+
+#[test]
 fn a_list_has_current_chat_models_first_and_can_be_filtered_and_sorted() {
     // By downloads. The mixture fits this card only with experts in RAM, and GPT-2's context is too short.
     let repos = [

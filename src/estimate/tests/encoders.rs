@@ -73,6 +73,7 @@ fn the_class_tells_the_kind() {
         ("bert", "BertForMaskedLM", 2, Embedder),
         ("bert", "BertForSequenceClassification", 1, Reranker),
         ("bert", "BertForTokenClassification", 9, Classifier),
+        ("bert", "BertForSequenceClassification", 0, Classifier),
         ("qwen3", "Qwen3Model", 2, Embedder),
         ("gemma3_text", "Gemma3TextModel", 2, Embedder),
         ("qwen3", "Qwen3ForSequenceClassification", 1, Reranker),
@@ -84,6 +85,16 @@ fn the_class_tells_the_kind() {
         config["num_labels"] = json!(labels);
         assert_eq!(config::read(&config, Families::builtin()).kind, kind, "{class}");
     }
+}
+
+#[test]
+fn a_decoder_without_its_head_has_no_output_matrix() {
+    let params = |class| {
+        let mut config = config_of("qwen3", class);
+        (config["vocab_size"], config["tie_word_embeddings"]) = (json!(1000), json!(false));
+        config::read(&config, Families::builtin()).shape.unwrap().params()
+    };
+    assert_eq!(params("Qwen3ForCausalLM") - params("Qwen3Model"), 1000 * 1024);
 }
 
 #[test]
@@ -110,6 +121,14 @@ fn a_task_tag_tells_what_a_causal_lm_is_for() {
     assert_eq!(tagged(&config_of("bert", "BertModel"), "text-ranking").0, ModelKind::Embedder);
     config["auto_map"] = json!({"AutoModel": "modeling.Model"});
     assert_eq!(tagged(&config, "feature-extraction"), (ModelKind::Generative, None));
+
+    let mut converted = Model::from_shape((*minilm("qwen3", "", "").variant.record).clone());
+    converted.apply_pipeline_tag("feature-extraction");
+    assert_eq!(converted.record.kind, ModelKind::Generative);
+    converted.apply_pipeline_tag("sentence-similarity");
+    let mut case = minilm("qwen3", "", "");
+    case.variant.record = converted.record;
+    assert!(command(&case, here()).unwrap().contains("--embeddings --pooling last"));
 }
 
 /// The compute buffers that llama-server logged on a CPU for all-MiniLM-L6-v2, in KiB.
@@ -134,6 +153,7 @@ fn llama_server_gets_the_endpoint_and_a_batch_for_a_whole_input() {
         ("bert", "pooling_type=2", "", "--embeddings -c", 4096),
         ("bert", "", "", "--embeddings --pooling mean -c", 4096),
         ("bert", "", "cls.weight=384x384 cls.output.weight=384", "--reranking -c", 4096),
+        ("bert", "", "cls.weight=384x384", "--reranking -c", 4096),
         ("qwen3", "pooling_type=1", "", "--embeddings -c", 4096),
         ("qwen3", "pooling_type=3", "", "--embeddings -c", 512),
         ("qwen3", "pooling_type=4", "cls.output.weight=384x2", "--reranking -c", 512),
@@ -141,6 +161,8 @@ fn llama_server_gets_the_endpoint_and_a_batch_for_a_whole_input() {
         let line = command(&minilm(architecture, keys, head), here()).unwrap();
         assert!(line.contains(flags) && line.contains(&format!("-ub {batch} -b {batch}")), "{line}");
     }
+    let crowded = minilm("qwen3", "pooling_type=3", "").with(|it| (it.ubatch, it.sequences) = (Some(32), Some(64)));
+    assert!(command(&crowded, here()).unwrap().contains("-ub 64 -b 64"));
     assert!(command(&minilm("bert", "", "cls.output.weight=384x3"), here()).is_err());
     assert_refused([(minilm("bert", "", "").cached_as(CacheType::Q8_0), false, "no cache to quantize")]);
 }
@@ -154,6 +176,8 @@ fn vllm_pools_and_prices_the_batch_that_it_is_given() {
         let case = case.with(|options| options.sequences = Some(8));
         let line = command(&case, hub("a/b")).unwrap();
         assert!(line.contains("--runner pooling") && line.contains(&format!("-batched-tokens {batch}")), "{line}");
+        let chosen = command(&case.with(|options| options.ubatch = Some(8192)), hub("a/b")).unwrap();
+        assert!(chosen.contains("-batched-tokens 8192"), "{chosen}");
         assert_eq!(case.card(4096).kv_cache > 0, has_cache);
         assert_eq!(case.card(4096).compute, case.with(|options| options.ubatch = Some(batch)).card(4096).compute);
     }
@@ -190,4 +214,11 @@ fn two_vllm_servers_share_one_card() {
     assert!(taken <= card.usable() + MIB, "{first_command} and {second_command}");
     assert!(share(&second_command) + second.memory.reserve + 16 * MIB >= second.memory.high, "{second_command}");
     assert!(second_command.contains("--port 8081") && !first_command.contains("--port"));
+    // The share is printed with four decimals, so it may be rounded by a ten-thousandth of the card.
+    assert!(second.memory.high >= embedder_alone.gpus[0].memory.high + card.capacity() / 10_000);
+
+    let cards = vec![card, Devices::builtin().find("3060 12").unwrap().clone()];
+    let unequal = Request { machine: Machine { cards, ..Machine::default() }, ..Request::default() };
+    let second = unequal.report(&chat, Constants::builtin()).unwrap().beside.unwrap();
+    assert!(second.command.unwrap().starts_with("env CUDA_DEVICE_ORDER=PCI_BUS_ID "));
 }
