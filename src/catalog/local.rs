@@ -83,7 +83,7 @@ pub fn ollama_blob(name: &str) -> Option<PathBuf> {
     let (model, tag) = name.split_once(':').filter(|(model, tag)| [*model, *tag].iter().all(is_plain))?;
     let models = std::env::var_os("OLLAMA_MODELS")
         .map(PathBuf::from)
-        .or_else(|| Some(dirs::home_dir()?.join(".ollama/models")))?;
+        .or_else(|| Some(std::env::home_dir()?.join(".ollama/models")))?;
     let manifest = fs_err::read(models.join("manifests/registry.ollama.ai/library").join(model).join(tag)).ok()?;
     let manifest = config::parse(&manifest).ok()?;
     let weights = manifest["layers"]

@@ -28,5 +28,7 @@ pub fn store_folder(common: &Common) -> PathBuf {
 }
 
 fn data_folder() -> Option<PathBuf> {
-    Some(dirs::data_local_dir()?.join("vramdex"))
+    // `dirs` follows the environment on every system but Windows.
+    let named = std::env::var_os("LOCALAPPDATA").filter(|folder| cfg!(windows) && !folder.is_empty());
+    Some(named.map(PathBuf::from).or_else(dirs::data_local_dir)?.join("vramdex"))
 }

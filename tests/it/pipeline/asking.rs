@@ -7,8 +7,8 @@ use flate2::write::GzEncoder;
 use serde_json::json;
 use vramdex::formats::gguf::GgmlType;
 
-use super::Workspace;
 use super::models::{gguf, small_hub};
+use super::{Workspace, files_in};
 
 #[test]
 fn any_name_of_a_model_is_understood() {
@@ -57,6 +57,7 @@ fn a_base_model_is_answered_with_a_published_quantization() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "commands are not wrapped there")]
 fn the_verdict_comes_first_and_everything_fits_in_100_columns() {
     let workspace = Workspace::new(small_hub());
     workspace.succeed("crawl");
@@ -96,7 +97,7 @@ fn a_downloaded_catalog_is_found_from_any_folder_and_a_bad_one_changes_nothing()
     let user = Workspace::new(small_hub());
     let succeeds = |arguments: &str| {
         let mut command = user.command(arguments);
-        command.env("HOME", user.path("me")).env("HF_HUB_OFFLINE", "1").env("HF_TOKEN", "hf_secret");
+        command.env("HF_HUB_OFFLINE", "1").env("HF_TOKEN", "hf_secret");
         command.output().unwrap().status.success()
     };
     let download = |body: &[u8]| {
@@ -109,6 +110,7 @@ fn a_downloaded_catalog_is_found_from_any_folder_and_a_bad_one_changes_nothing()
     assert!(download(&packed) && succeeds("fit fan/base-GGUF --json"));
     assert!(!download(&packed[..packed.len() / 2]) && !download(b"<html>Not found</html>"));
     assert!(succeeds("fit fan/base-GGUF --json"));
+    assert!(files_in(&user.path("user")).keys().any(|path| path.ends_with("vramdex/store.sqlite")));
 }
 
 /// Answers one request with `body`, and gives that request's text.

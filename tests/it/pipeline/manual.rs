@@ -43,6 +43,7 @@ fn matches(sample: &[&str], printed: &[&str]) -> bool {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "the samples have wrapped commands, which Windows does not get")]
 fn the_commands_of_the_manual_print_their_samples() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let docs = WalkDir::new(root.join("docs")).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());

@@ -68,6 +68,8 @@ impl Workspace {
         let mut command = Command::new(env!("CARGO_BIN_EXE_vramdex"));
         command.args(shlex::split(arguments).unwrap()).args(["--job", "job.toml"]).current_dir(&self.dir).env_clear();
         command.env("HF_ENDPOINT", self.hub.url()).env("HF_HOME", self.path("home"));
+        // Without these, the system would name the real folders, and with them the developer's downloaded catalog.
+        command.envs(["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.path("user"))));
         command
     }
 
@@ -81,7 +83,7 @@ impl Workspace {
     #[track_caller]
     fn fail(&self, arguments: &str, code: i32, message: &str) {
         let Output { status, stderr, .. } = self.command(arguments).output().unwrap();
-        let stderr = String::from_utf8_lossy(&stderr);
+        let stderr = String::from_utf8_lossy(&stderr).replace(std::path::MAIN_SEPARATOR, "/");
         assert!(status.code() == Some(code) && stderr.contains(message), "{arguments}: {status}: {stderr}");
     }
 

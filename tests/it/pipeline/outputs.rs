@@ -159,6 +159,7 @@ fn other_peoples_files_are_never_lost() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs sh and signals")]
 fn a_kill_an_interrupt_or_a_failed_write_leaves_the_last_output_whole() {
     let workspace = built();
     let before = files_in(&workspace.path("output"));
@@ -187,7 +188,11 @@ fn a_kill_an_interrupt_or_a_failed_write_leaves_the_last_output_whole() {
 fn a_second_build_of_one_folder_is_refused() {
     let workspace = Workspace::new(Hub::start([]));
     fs::create_dir(workspace.path("output")).unwrap();
-    let first = fs::File::open(workspace.path("output")).unwrap();
+    // Windows locks only files.
+    let first = match cfg!(windows) {
+        true => fs::File::create(workspace.path("output/.vramdex-lock")).unwrap(),
+        false => fs::File::open(workspace.path("output")).unwrap(),
+    };
     first.lock().unwrap();
     workspace.fail("build", 1, "another build is writing");
 }
