@@ -309,7 +309,7 @@ fn a_plan_offers_nothing_that_cannot_be_run_as_asked() {
 
     // One card holds Q3_K_M, but that is below four bits.
     let mut quantizing = PlanRequest { quantize: true, ..PlanRequest::default() };
-    quantizing.request.engine = Some(Engine::LlamaCpp);
+    quantizing.request.variant = Some("Q5_K_M".into());
     let line = plan_for(quantizing, &[cuda(18 * GIB)]).remove(0);
     assert_eq!(line.cards, 2, "{}", line.report.answer.variant);
 
@@ -333,17 +333,23 @@ fn a_plan_with_a_second_model_judges_each_device_by_itself() {
         subject.beside = Some(Box::new(Resident { subject: second, variant: Some(variant.into()) }));
         subject
     };
-    let devices_of = |subject: &Subject, devices: &[Device]| {
-        let lines = PlanRequest::default().plan(subject, devices, Constants::builtin()).unwrap();
-        lines.into_iter().map(|line| (line.report.answer.device.unwrap(), line.cards)).sorted().collect_vec()
-    };
     // Only a Mac runs the second model's MLX weights.
     let devices = ["h100-sxm-80gb", "apple-m4-max-64gb"].map(|id| request_on(id).machine.cards.remove(0));
-    assert_eq!(devices_of(&beside("mlx-4bit"), &devices), [("apple-m4-max-64gb".into(), 1)]);
+    let lines = PlanRequest::default().plan(&beside("mlx-4bit"), &devices, Constants::builtin()).unwrap();
+    assert_eq!(
+        lines.iter().map(|line| line.report.answer.device.as_deref()).collect_vec(),
+        [Some("apple-m4-max-64gb")]
+    );
 
-    let (subject, devices) = (beside("bf16"), Devices::builtin());
-    let one_by_one = devices.all().chunks(1).flat_map(|device| devices_of(&subject, device)).sorted().collect_vec();
-    assert_eq!(devices_of(&subject, devices.all()), one_by_one);
+    // The second model runs in vLLM on the H100, and takes less in transformers on the P40, which has just that room.
+    let (subject, mut request) = (beside("bf16"), request_on("p40-24gb"));
+    (request.engine, request.variant) = (Some(Engine::LlamaCpp), Some("Q4_K_M".into()));
+    let spare = request.report(&subject, Constants::builtin()).unwrap().answer.headroom.unwrap();
+    let p40 = request.machine.cards.remove(0);
+    let p40 = p40.clone().with_reserve(p40.capacity() - p40.usable() + spare.cast_unsigned());
+    let plan = PlanRequest { request, ..PlanRequest::default() };
+    let lines = plan.plan(&subject, &[devices[0].clone(), p40], Constants::builtin()).unwrap();
+    assert_eq!(lines.iter().map(|line| line.cards).collect_vec(), [1, 1]);
 }
 
 #[test]
