@@ -6,11 +6,14 @@ import { listen } from "./harness.js";
 
 const CORS = { "access-control-allow-origin": "*", "access-control-allow-headers": "range" };
 
-/** `folder` has `repos.json`, and the start of each file under its hash. The rest of a file is zeros. */
+/**
+ * `folder` has `repos.json`, and the start of each file under its hash. The rest of a file is zeros. While `hub.spoil` is
+ * set, it may change the status and the body that answer a range.
+ */
 export async function loopbackHub(folder) {
   const repos = JSON.parse(readFileSync(join(folder, "repos.json"), "utf8"));
   const start = (file) => readFileSync(join(folder, file.hash));
-  const hub = { repos, start, requests: [], bytesSent: 0 };
+  const hub = { repos, start, requests: [], referrers: new Set(), bytesSent: 0 };
 
   const cdn = await listen((request, response) => {
     if (request.method === "OPTIONS") return response.writeHead(204, CORS).end();
@@ -20,12 +23,14 @@ export async function loopbackHub(folder) {
     const body = Buffer.alloc(last + 1 - first);
     start(file).subarray(first).copy(body);
     hub.bytesSent += body.length;
-    response.writeHead(range ? 206 : 200, CORS).end(body);
+    const answer = { status: range ? 206 : 200, body, ...(range && hub.spoil?.(body)) };
+    response.writeHead(answer.status, CORS).end(answer.body);
   });
 
   const api = await listen((request, response) => {
     if (request.method === "OPTIONS") return response.writeHead(204, CORS).end();
     hub.requests.push(request.url);
+    hub.referrers.add(request.headers.referer);
     const url = new URL(request.url, "http://localhost");
     const path = decodeURIComponent(url.pathname);
     const described = repos.find(({ id }) => path === `/api/models/${id}` && url.search === "?blobs=true");

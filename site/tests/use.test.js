@@ -199,9 +199,65 @@ visit(
     }
     await choose(page, "Model", "nobody/Nothing");
     await page.says("the Hub shows no such repo");
+    assert.deepEqual([...hub.referrers], [undefined]);
   },
   { expected },
 );
+
+visit(
+  "a Hub that ignores a range or cuts it short gives no answer",
+  "",
+  async (page) => {
+    for (const [spoil, cause] of [
+      [() => ({ status: 200 }), "the Hub answered with status 200"],
+      [(body) => ({ body: body.subarray(1) }), "the Hub sent the wrong part of a file"],
+    ]) {
+      hub.spoil = spoil;
+      const outcome = await page.ask("fit", { model: "elsewhere/Dense-7B-GGUF", from: "hub" });
+      hub.spoil = undefined;
+      assert.equal(outcome.cause, cause);
+    }
+  },
+  { expected },
+);
+
+visit(
+  "a module that failed to load is asked for again",
+  "",
+  async (page) => {
+    site.meddle = (path) => (path.endsWith(".wasm") ? 503 : undefined);
+    await page.open(at({ model: GGUF }));
+    await page.says("status 503");
+    site.meddle = undefined;
+    await page.getByRole("button", { name: "Try again" }).click();
+    await page.shows(`${GGUF} as`);
+  },
+  { expected: /503/ },
+);
+
+visit("a late answer does not replace that of a later question", at({ model: GGUF }), async (page) => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  site.meddle = (path) => path === "v1/accuracy.json" && held;
+  await click(page, "Accuracy");
+  await click(page, "Matrix");
+  await page.shows("on every device");
+  const late = page.waitForEvent("requestfinished", (request) => request.url().endsWith("accuracy.json"));
+  release();
+  await late;
+  // A round trip to the worker gives the late answer its turn.
+  await page.ask("devices", {}, "cpu");
+  assert.match(await page.textContent("#view"), /on every device/);
+});
+
+visit("an unsupported run is never shown as fitting, and a rough one is marked", "", async (page) => {
+  await page.open(at({ view: "matrix", model: "acme/Dense-7B", engine: "vllm", filter: "p40" }));
+  assert.ok((await page.locator(".heat .unsupported").count()) > 0);
+  await page.open(at({ model: "acme/Dense-7B" }));
+  const chipOf = (variant) => page.getByRole("row").filter({ hasText: variant }).first().locator(".chip");
+  assert.doesNotMatch(await chipOf("bf16").getAttribute("class"), /rough/);
+  assert.match(await chipOf("int4").getAttribute("class"), /rough/);
+});
 
 visit(
   "a GGUF or a config is read from disk, and a file that is neither is named",
