@@ -219,6 +219,10 @@ pub fn has_flash_kernel(head_sizes: [u64; 2], queries_per_kv_head: u64, launch: 
 }
 
 impl CellRule {
+    pub fn keeps_full_windows(&self) -> bool {
+        self.windows.is_none()
+    }
+
     pub fn at(self, context: u64) -> CellCounts {
         let whole_input = if self.takes_whole_inputs { context } else { 0 };
         let tokens = self.ubatch.min(context.saturating_mul(self.sequences)).max(whole_input);
@@ -245,6 +249,6 @@ impl CellCounts {
 
     /// Whether such a cache forgets old tokens, so that the server cannot roll it back.
     pub fn forgets(&self, retention: Retention) -> bool {
-        self.rule.windows.is_some() && matches!(retention, Retention::Window(_) | Retention::Chunk(_))
+        !self.rule.keeps_full_windows() && matches!(retention, Retention::Window(_) | Retention::Chunk(_))
     }
 }

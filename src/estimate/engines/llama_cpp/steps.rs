@@ -22,6 +22,9 @@ const MIXER_STATES: u128 = 2;
 const RWKV_HIDDEN_STATES: u128 = 15;
 /// The queries of a latent or compressed cache, before and after their rotary part is joined on. Fitted.
 const JOINED_QUERY_TENSORS: u128 = 2;
+/// With `--swa-full`, a compressed layer joins the whole context to its compressed cells. These are the bytes of its masks
+/// for each pair of a token and a cell. Fitted, on DeepSeek-V4-Flash.
+const JOINED_MASK_BYTES: u128 = 4;
 /// Block-sparse attention, as in MiniMax-M3: tensors of the queries' size, and bytes for each pair of a token and a
 /// cell when the buffer is reserved. Fitted.
 const SPARSE_QUERY_TENSORS: u128 = 4;
@@ -219,13 +222,22 @@ impl<'a> AttentionSizes<'a> {
     /// The window's keys and the compressed ones are joined into one tensor.
     fn compressed_step(&self, ratio: Option<u64>) -> StepSize {
         let bytes_per_score = if self.server.flash_attention { 0 } else { self.scores };
+        let bytes_per_cell = cache_copy(self.server, self.attention).bytes_per_cell + self.converted_cell;
+        if let Some(ratio) = ratio.map(u128::from).filter(|_| self.server.cell_rule.keeps_full_windows()) {
+            let joined = |bytes: u128| bytes + bytes / ratio;
+            return StepSize {
+                bytes_per_cell: joined(bytes_per_cell),
+                bytes_per_score: joined(bytes_per_score) + JOINED_MASK_BYTES,
+                ..self.step(JOINED_QUERY_TENSORS * self.queries)
+            };
+        }
         let window_cells = match self.layout.retention {
             Retention::Window(size) => u128::from(size + self.server.cell_rule.ubatch),
             _ => 0,
         };
         StepSize {
             retention: ratio.map_or(self.layout.retention, Retention::Every),
-            bytes_per_cell: cache_copy(self.server, self.attention).bytes_per_cell + self.converted_cell,
+            bytes_per_cell,
             bytes_per_score,
             ..StepSize::per_token(JOINED_QUERY_TENSORS * self.queries + bytes_per_score * window_cells)
         }
