@@ -49,10 +49,6 @@ fn results(scores: &[Score]) -> String {
         text += &table("On real devices, but constants were fitted to these rows", real_and_fitted);
         text += &format!("\n**Unmeasured:** {unmeasured}.\n");
     }
-
-    text += "\n### Development sets\n";
-    let development = scores.iter().filter(|score| score.provenance == Provenance::Development);
-    text += &table("Our rules were written against these rows, so they only guard against regressions", development);
     text + "\n"
 }
 

@@ -3,6 +3,7 @@
 //!     cargo run --no-default-features --example starter -- FOLDER
 //!
 //! FOLDER holds OWNER/NAME/config.json for each repo that the file lists. To add a model, add a line with its id.
+//! The file keeps only the keys that decide a shape, so run this again whenever a rule starts to read a new key.
 
 use std::error::Error;
 use std::fs;

@@ -1,5 +1,10 @@
 # Reads the registries from the engines' newest releases, and repeats the CPU measurements with them. A job fails when
-# something differs from what is committed, and its summary says what. docs/accuracy.md says what to do then.
+# something differs from what is committed, and its summary says what. Then put the new version in
+# tools/versions.toml, and run:
+#
+#     python -m tools.registries
+#     tools/probes/run llama-cpp --write   # or mlx, or transformers
+#     cargo run --no-default-features --example accuracy
 name: Drift
 
 on:
