@@ -97,6 +97,15 @@ visit("advice can be followed, and Back undoes it", at(TOO_BIG), async (page) =>
   }
 });
 
+visit("the focus stays in the view when the link that had it is gone", at(TOO_BIG), async (page) => {
+  await page
+    .getByRole("link", { name: /layers on the GPU/ })
+    .first()
+    .press("Enter");
+  await page.shows(/^✓*!?It fits/);
+  assert.ok(await page.evaluate(() => document.querySelector("#view").contains(document.activeElement)));
+});
+
 visit("a machine can have unequal cards, RAM, or a raised Mac limit", at(TOO_BIG), async (page) => {
   await page.getByRole("button", { name: "More options" }).click();
   await choose(page, "Add a different card", "3060 12");
@@ -217,6 +226,21 @@ visit(
       hub.spoil = undefined;
       assert.equal(outcome.cause, cause);
     }
+  },
+  { expected },
+);
+
+visit(
+  "a file's name on the Hub stays a path",
+  "",
+  async (page) => {
+    const marked = hub.repos.find(({ id }) => id === "elsewhere/Marked-GGUF");
+    const siblings = [
+      { ...marked.siblings.find(({ rfilename }) => rfilename.endsWith(".gguf")), rfilename: "a#b?c%41.gguf" },
+    ];
+    hub.repos.push({ ...marked, id: "elsewhere/Odd-GGUF", siblings });
+    const { reply, cause } = await page.ask("fit", { model: "elsewhere/Odd-GGUF", from: "hub" });
+    assert.equal(reply?.report.basis, "exact", cause);
   },
   { expected },
 );

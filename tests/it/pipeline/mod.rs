@@ -44,6 +44,7 @@ impl Workspace {
     fn new(hub: Hub) -> Self {
         let workspace = Self { dir: TempDir::new().unwrap(), hub };
         workspace.write("job.toml", SMALL_JOB);
+        fs::create_dir(workspace.path("user")).unwrap();
         workspace
     }
 
