@@ -44,7 +44,7 @@ impl Workspace {
     fn new(hub: Hub) -> Self {
         let workspace = Self { dir: TempDir::new().unwrap(), hub };
         workspace.write("job.toml", SMALL_JOB);
-        fs::create_dir(workspace.path("user")).unwrap();
+        fs::create_dir(workspace.path(".user")).unwrap();
         workspace
     }
 
@@ -70,7 +70,7 @@ impl Workspace {
         command.args(shlex::split(arguments).unwrap()).args(["--job", "job.toml"]).current_dir(&self.dir).env_clear();
         command.env("HF_ENDPOINT", self.hub.url()).env("HF_HOME", self.path("home"));
         // Without these, the system would name the real folders, and with them the developer's downloaded catalog.
-        command.envs(["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.path("user"))));
+        command.envs(["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.path(".user"))));
         command
     }
 
