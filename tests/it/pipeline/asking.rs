@@ -110,7 +110,7 @@ fn a_downloaded_catalog_is_found_from_any_folder_and_a_bad_one_changes_nothing()
     assert!(download(&packed) && succeeds("fit fan/base-GGUF --json"));
     assert!(!download(&packed[..packed.len() / 2]) && !download(b"<html>Not found</html>"));
     assert!(succeeds("fit fan/base-GGUF --json"));
-    assert!(files_in(&user.path(".user")).keys().any(|path| path.ends_with("vramdex/store.sqlite")));
+    assert!(files_in(user.user_home.path()).keys().any(|path| path.ends_with("vramdex/store.sqlite")));
 }
 
 /// Answers one request with `body`, and gives that request's text.

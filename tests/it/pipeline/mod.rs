@@ -37,14 +37,14 @@ type Row = BTreeMap<String, String>;
 /// A folder to work in, with its own catalog, output, job and Hugging Face home.
 struct Workspace {
     dir: TempDir,
+    user_home: TempDir,
     hub: Hub,
 }
 
 impl Workspace {
     fn new(hub: Hub) -> Self {
-        let workspace = Self { dir: TempDir::new().unwrap(), hub };
+        let workspace = Self { dir: TempDir::new().unwrap(), user_home: TempDir::new().unwrap(), hub };
         workspace.write("job.toml", SMALL_JOB);
-        fs::create_dir(workspace.path(".user")).unwrap();
         workspace
     }
 
@@ -70,7 +70,7 @@ impl Workspace {
         command.args(shlex::split(arguments).unwrap()).args(["--job", "job.toml"]).current_dir(&self.dir).env_clear();
         command.env("HF_ENDPOINT", self.hub.url()).env("HF_HOME", self.path("home"));
         // Without these, the system would name the real folders, and with them the developer's downloaded catalog.
-        command.envs(["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.path(".user"))));
+        command.envs(["HOME", "USERPROFILE", "LOCALAPPDATA"].map(|name| (name, self.user_home.path())));
         command
     }
 
