@@ -16,7 +16,7 @@ after(() => rmSync(disk, { recursive: true }));
 function visit(name, address, steps, { expected = /^$/, ...options } = {}) {
   test(name, async (run) => {
     const page = await site.visitor(options);
-    run.after(() => ((site.meddle = undefined), page.close()));
+    run.after(() => ((site.meddle = hub.spoil = undefined), page.close()));
     await page.open(address);
     await steps(page);
     assert.deepEqual(
@@ -213,22 +213,18 @@ visit(
   { expected },
 );
 
-visit(
-  "a Hub that ignores a range or cuts it short gives no answer",
-  "",
-  async (page) => {
-    for (const [spoil, cause] of [
-      [() => ({ status: 200 }), "the Hub answered with status 200"],
-      [(body) => ({ body: body.subarray(1) }), "the Hub sent the wrong part of a file"],
-    ]) {
-      hub.spoil = spoil;
-      const outcome = await page.ask("fit", { model: "elsewhere/Dense-7B-GGUF", from: "hub" });
-      hub.spoil = undefined;
-      assert.equal(outcome.cause, cause);
-    }
-  },
-  { expected },
-);
+// Each has a page of its own, since a second question would share the downloads that the first left underway.
+for (const [fault, spoil, cause] of [
+  ["ignores a range", () => ({ status: 200 }), "the Hub answered with status 200"],
+  ["cuts a range short", (body) => ({ body: body.subarray(1) }), "the Hub sent the wrong part of a file"],
+]) {
+  const steps = async (page) => {
+    hub.spoil = spoil;
+    const outcome = await page.ask("fit", { model: "elsewhere/Dense-7B-GGUF", from: "hub" });
+    assert.equal(outcome.cause, cause);
+  };
+  visit(`a Hub that ${fault} gives no answer`, "", steps, { expected });
+}
 
 visit(
   "a file's name on the Hub stays a path",
