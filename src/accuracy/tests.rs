@@ -46,6 +46,7 @@ fn the_estimator_stays_within_its_error_bounds() {
     }
     // A promise that crashes is the worse fault, so no load may peak above our range.
     let development = || rows.iter().filter(|row| row.provenance == Provenance::Development);
+    assert!(development().filter(|row| row.term == Term::PeakBuffers).all(|row| Some(row.measured) <= row.high));
     let is_llama_cpp = |row: &&Score| row.engine == Engine::LlamaCpp;
     assert_eq!(development().filter(is_llama_cpp).find(|row| row.high.is_some_and(|high| row.measured > high)), None);
     // The percentiles above would hide a rule that is wrong for one architecture.
