@@ -259,7 +259,7 @@ impl ComputeBuffer {
         // Layers that read a cache on an earlier card each get a copy of it.
         if has_previous && position.first_layer > server.last_caching_layer && server.keeps_cache() {
             // Without a pipeline, a quantized cache was seen to be read where it is instead.
-            self.may_stay_empty = server.has_quantized_cache();
+            self.may_stay_empty = server.has_quantized_cache;
             for group in groups {
                 let Some(attention) = server.attention(group.layer) else { continue };
                 let copy = cache_copy(server, attention);
@@ -297,7 +297,7 @@ fn step_above_cache_copy(server: &ServerSettings, first: &LayerGroup) -> Option<
 
 /// The 16-bit copy of a quantized cache may not fit where the experts' outputs were, and then goes above them.
 fn states_above(server: &ServerSettings, groups: &[LayerGroup]) -> u128 {
-    if !server.has_quantized_cache() {
+    if !server.has_quantized_cache {
         return STATES_ABOVE;
     }
     let experts_used = groups.iter().filter_map(|group| group.layer.experts).map(|experts| u128::from(experts.used));

@@ -18,6 +18,8 @@ pub struct ServerSettings<'a> {
     pub platform: Platform,
     pub cell_rule: CellRule,
     pub types: CacheTypes,
+    /// Whether the keys or the values are quantized.
+    pub has_quantized_cache: bool,
     pub slots: u128,
     /// Separate caches: one for each slot, or one that all slots share.
     pub streams: u128,
@@ -89,6 +91,7 @@ impl<'a> ServerSettings<'a> {
         let per_layer_table = model.shape.tensors.iter().find(|tensor| tensor.role == Role::PerLayerEmbedding);
         let has_draft_head = launch.settings.draft.as_ref().is_some_and(|draft| draft.variant.draft_head().is_some());
         let types = launch.cache_elements();
+        let has_quantized_cache = is_quantized(types.key) || is_quantized(types.value);
         let is_encoder = launch.variant.record.is_encoder();
 
         let settings = Self {
@@ -102,6 +105,7 @@ impl<'a> ServerSettings<'a> {
                 is_encoder,
             },
             types,
+            has_quantized_cache,
             slots: u128::from(slots),
             streams: u128::from(streams),
             state_copies: 1 + if options.mtp || has_draft_head { u128::from(constants.draft_tokens) } else { 0 },
@@ -116,16 +120,12 @@ impl<'a> ServerSettings<'a> {
             pooled_index_keys: if model.traits.contains(&Trait::LlamaCppCachesIndexGates) { 3 } else { 2 },
             has_score_bias: model.traits.contains(&Trait::LlamaCppBuildsScoreBias),
             last_caching_layer,
-            strands_cache_copy: (is_quantized(types.key) || is_quantized(types.value))
+            strands_cache_copy: has_quantized_cache
                 && registry::is_one_of(launch.variant, &constants.parallel_block_architectures),
             quirks,
         };
         settings.check(launch.cache_types()[0]).map_err(Refusal::Settings)?;
         Ok(settings)
-    }
-
-    pub fn has_quantized_cache(&self) -> bool {
-        is_quantized(self.types.key) || is_quantized(self.types.value)
     }
 
     pub fn attention(&self, layer: &Layer) -> Option<Attention> {
